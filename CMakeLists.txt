@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+project(weft VERSION 0.1.0 DESCRIPTION "Graph-level automatic differentiation for small models" LANGUAGES CXX)
+
+option(WEFT_BUILD_PROGRAMS "Build the weft command, the benchmark and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
+option(WEFT_WITH_ONEDNN "Build the onednn backend if oneDNN is found" ON)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(cmake/targets.cmake)
+include(cmake/library.cmake)
+
+if(WEFT_BUILD_PROGRAMS OR WEFT_BUILD_TESTS)
+  find_package(CLI11 REQUIRED)
+  add_subdirectory(tools)
+  add_subdirectory(examples)
+endif()
+if(WEFT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

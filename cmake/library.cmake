@@ -1,0 +1,50 @@
+# The library target, weft::weft.
+
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_package(hwy 1.0 REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+set(weft_floors core ops backends autograd io nn)
+
+# Headers are included as <weft/floor/...>, in the build tree as when installed.
+set(weft_include_dir ${PROJECT_BINARY_DIR}/include)
+file(MAKE_DIRECTORY ${weft_include_dir}/weft)
+foreach(entry IN LISTS weft_floors ITEMS weft.h)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${weft_include_dir}/weft/${entry} SYMBOLIC)
+endforeach()
+
+add_library(weft)
+add_library(weft::weft ALIAS weft)
+weft_configure(weft)
+set_target_properties(weft PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${weft_include_dir}>)
+target_link_libraries(weft PRIVATE Eigen3::Eigen hwy::hwy spdlog::spdlog nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
+# Our Eigen has a namespace of its own, so that it cannot collide with a user's of another version or other flags.
+target_compile_definitions(weft PRIVATE Eigen=WeftEigen EIGEN_DONT_PARALLELIZE)
+target_compile_options(weft PRIVATE -fno-math-errno -fno-semantic-interposition)
+
+# weft_sources(LEVEL GLOBS...) adds sources to the library. Code without inner loops gets -O1, which builds much faster.
+function(weft_sources level)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
+  file(GLOB files CONFIGURE_DEPENDS ${ARGN})
+  target_sources(weft PRIVATE ${files})
+  set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:${level}>)
+endfunction()
+
+weft_sources(-O1 core/*.cc core/*/*.cc ops/*.cc ops/*/*.cc backends/*.cc autograd/*.cc io/*.cc nn/*.cc)
+weft_sources(-O2 backends/cpu/*.cc backends/cpu/simd/*.cc)
+
+if(WEFT_WITH_ONEDNN)
+  # Debian's dnnl-config.cmake insists on OpenCL's development files, which the CPU engine does not need.
+  find_path(WEFT_ONEDNN_INCLUDE_DIR oneapi/dnnl/dnnl.hpp)
+  find_library(WEFT_ONEDNN_LIBRARY dnnl)
+endif()
+if(WEFT_WITH_ONEDNN AND WEFT_ONEDNN_INCLUDE_DIR AND WEFT_ONEDNN_LIBRARY)
+  set(WEFT_HAS_ONEDNN ON)
+  weft_sources(-O1 backends/onednn/*.cc)
+  target_include_directories(weft SYSTEM PRIVATE ${WEFT_ONEDNN_INCLUDE_DIR})
+  target_link_libraries(weft PRIVATE ${WEFT_ONEDNN_LIBRARY})
+  set_property(SOURCE backends/compile.cc APPEND PROPERTY COMPILE_DEFINITIONS WEFT_HAS_ONEDNN)
+endif()

@@ -1,0 +1,17 @@
+# Settings that all of the project's own targets share.
+
+function(weft_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic $<$<BOOL:${WEFT_WARNINGS_AS_ERRORS}>:-Werror>)
+  # GCC 12 reports overlaps and bounds that cannot occur inside std::string and std::vector (its bugs 105329, 107852).
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+endfunction()
+
+# weft_program(NAME SOURCES... [LINK LIBRARIES...]) builds bin/NAME.
+function(weft_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 program "" "" LINK)
+  add_executable(${name} ${program_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PRIVATE weft::weft ${program_LINK})
+  weft_configure(${name})
+endfunction()

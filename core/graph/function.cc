@@ -1,0 +1,94 @@
+#include "weft/core/graph/function.h"
+
+namespace weft::detail {
+
+GraphCopier::GraphCopier(Graph source, Graph target, OpTransform transform)
+    : source_(std::move(source)),
+      target_(std::move(target)),
+      transform_(std::move(transform)),
+      copies_(Access::data(source_).nodes.size()) {}
+
+void GraphCopier::copy_node(int32_t node) {
+  const Node& original = Access::data(source_).nodes[node];
+  const Origin& ambient = Access::data(target_).ambient;
+  const InheritScope scope(target_, ambient.op != nullptr ? ambient : original.origin);
+  if (const auto* read = original.op.get_if<ReadOp>()) {
+    copies_[node] = {target_.read(read->parameter)};
+    return;
+  }
+  Op op = original.op;
+  try {
+    if (transform_) op = transform_(op);
+  } catch (const Error& error) {
+    fail_at(original.origin, error.what());
+  }
+  Values inputs;
+  inputs.reserve(original.inputs.size());
+  for (const ValueId id : original.inputs) inputs.push_back((*this)[id]);
+  copies_[node] = add_resolved(target_, op, inputs);
+}
+
+Values GraphCopier::copy(const std::vector<ValueId>& roots) {
+  const std::vector<bool> needed = reachable(Access::data(source_), roots, Follow::all_inputs);
+  for (int32_t node = 0; node < std::ssize(copies_); ++node) {
+    if (needed[node] && !has_copied(node)) copy_node(node);
+  }
+  Values values;
+  for (const ValueId root : roots) values.push_back((*this)[root]);
+  return values;
+}
+
+Function Function::trace(const std::vector<TensorType>& types, const std::function<Values(const Values&)>& body) {
+  Function function;
+  Values arguments;
+  for (const TensorType& type : types) {
+    arguments.push_back(function.graph.input(std::to_string(arguments.size()), type.dtype, type.shape, {nullptr, 0}));
+    function.inputs.push_back(Access::id(arguments.back()));
+  }
+  function.outputs = ids_in(function.graph, body(arguments), "a function must compute its results from its arguments");
+  return function;
+}
+
+Parameters Function::parameters() const {
+  const GraphData& data = Access::data(graph);
+  const std::vector<bool> needed = reachable(data, outputs, Follow::all_inputs);
+  Parameters found;
+  for (size_t node = 0; node < needed.size(); ++node) {
+    const auto* read = needed[node] ? data.nodes[node].op.get_if<ReadOp>() : nullptr;
+    if (read != nullptr) found.push_back(read->parameter);
+  }
+  return found;
+}
+
+Function Function::with_inputs_for(const Parameters& parameters) const {
+  const GraphData& data = Access::data(graph);
+  Function result;
+  GraphCopier copier(graph, result.graph);
+  result.inputs = ids_in(result.graph, copier.copy(inputs), "function");
+  for (const Parameter& parameter : parameters) {
+    const Value input =
+        result.graph.input(parameter.name(), parameter.type().dtype, parameter.type().shape, {nullptr, 0});
+    result.inputs.push_back(Access::id(input));
+    if (const auto read = data.reads.find(&Access::state(parameter)); read != data.reads.end()) {
+      copier.bind(read->second, input);
+    }
+  }
+  result.outputs = ids_in(result.graph, copier.copy(outputs), "function");
+  return result;
+}
+
+Function Function::transformed(const GraphCopier::OpTransform& transform) const {
+  Function result;
+  GraphCopier copier(graph, result.graph, transform);
+  result.inputs = ids_in(result.graph, copier.copy(inputs), "function");
+  result.outputs = ids_in(result.graph, copier.copy(outputs), "function");
+  return result;
+}
+
+Values Function::inlined(const Graph& target, const Values& arguments) const {
+  GraphCopier copier(graph, target);
+  for (size_t i = 0; i < inputs.size(); ++i) copier.bind(inputs[i], arguments.at(i));
+  return copier.copy(outputs);
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,146 @@
+#include "weft/core/graph/node.h"
+
+namespace weft {
+namespace detail {
+namespace {
+
+Origin origin_for(const GraphData& graph, const Op& op, Location where) {
+  Origin origin = graph.ambient;
+  if (origin.where.file == nullptr && origin.op == nullptr) origin.where = where;
+  if (origin.op == nullptr) origin.op = &op.signature();
+  return origin;
+}
+
+/// The inputs' ids, with absent optional ones filled in.
+std::vector<ValueId> checked_inputs(const GraphData& graph, const Signature& signature, const Values& inputs) {
+  const bool variadic = !signature.inputs.empty() && signature.inputs.back().variadic;
+  require(variadic || inputs.size() <= signature.inputs.size(), "takes at most {} inputs, not {}",
+          signature.inputs.size(), inputs.size());
+  std::vector<ValueId> ids(std::max(inputs.size(), signature.inputs.size()));
+  for (size_t i = 0; i < ids.size(); ++i) {
+    const InputSpec& spec = signature.input(i);
+    if (i < inputs.size() && inputs[i].defined()) {
+      require(&Access::data(inputs[i]) == &graph, "the input \"{}\" belongs to another graph", spec.name);
+      ids[i] = Access::id(inputs[i]);
+    } else {
+      require(spec.optional, "the input \"{}\" is missing", spec.name);
+    }
+  }
+  return ids;
+}
+
+Values add_node(const Graph& graph, const Op& op, const Values& inputs, Location where, bool resolve) {
+  GraphData& data = Access::data(graph);
+  Node node{op, {}, {}, origin_for(data, op, where)};
+  try {
+    node.inputs = checked_inputs(data, op.signature(), inputs);
+    const InputTypes types = data.types(node.inputs);
+    if (resolve) node.op = op.resolved(types);
+    node.outputs = node.op.body().call_infer(types);
+    for (const TensorType& type : node.outputs) check_limits(type);
+  } catch (const Error& error) {
+    const bool inner = node.origin.op != &op.signature();
+    fail_at(node.origin, inner ? op.name() + ": " + error.what() : error.what());
+  }
+  if (data.interceptor != nullptr) return data.interceptor->intercept(std::move(node));
+  return append_node(graph, std::move(node));
+}
+
+}  // namespace
+
+std::string at_line(Location where) {
+  return where.file != nullptr ? message("\n  at {}:{}", where.file, where.line) : "";
+}
+
+std::string op_label(const Origin& origin) { return (origin.backward ? "gradient of " : "") + origin.op->name; }
+
+void fail_at(const Origin& origin, std::string_view problem) {
+  fail("{}: {}{}{}", op_label(origin), problem, origin.scope ? "\n  in " + *origin.scope : "", at_line(origin.where));
+}
+
+bool is_source(const Node& node) {
+  return node.inputs.empty() && (node.op.get_if<ConstantOp>() != nullptr || node.op.get_if<ReadOp>() != nullptr ||
+                                 node.op.get_if<InputOp>() != nullptr);
+}
+
+InputTypes GraphData::types(const std::vector<ValueId>& ids) const {
+  InputTypes found;
+  found.reserve(ids.size());
+  for (const ValueId id : ids) found.push_back(id.present() ? &type(id) : nullptr);
+  return found;
+}
+
+Values values_of(const Graph& graph, const std::vector<ValueId>& ids) {
+  Values values;
+  values.reserve(ids.size());
+  for (const ValueId id : ids) values.push_back(Access::value(graph, id));
+  return values;
+}
+
+Values outputs_of(const Graph& graph, int32_t node) {
+  Values values(Access::data(graph).nodes[node].outputs.size());
+  for (int32_t k = 0; k < std::ssize(values); ++k) values[k] = Access::value(graph, {node, k});
+  return values;
+}
+
+std::vector<ValueId> ids_in(const Graph& graph, const Values& values, std::string_view who) {
+  std::vector<ValueId> ids;
+  for (const Value& value : values) {
+    require(value.defined(), "{}: one of the values is undefined", who);
+    require(&Access::data(value) == &Access::data(graph), "{}: the values belong to different graphs", who);
+    ids.push_back(Access::id(value));
+  }
+  return ids;
+}
+
+Values add_resolved(const Graph& graph, const Op& op, const Values& inputs, Location where) {
+  return add_node(graph, op, inputs, where, false);
+}
+
+Values append_node(const Graph& graph, Node node) {
+  std::deque<Node>& nodes = Access::data(graph).nodes;
+  nodes.push_back(std::move(node));
+  return outputs_of(graph, static_cast<int32_t>(nodes.size()) - 1);
+}
+
+std::vector<bool> reachable(const GraphData& graph, const std::vector<ValueId>& roots, Follow follow) {
+  std::vector<bool> reached(graph.nodes.size());
+  for (const ValueId root : roots) reached[root.node] = true;
+  for (int64_t n = std::ssize(reached) - 1; n >= 0; --n) {
+    if (!reached[n]) continue;
+    const Node& node = graph.nodes[n];
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const bool followed = follow == Follow::all_inputs || node.op.signature().input(i).role != InputRole::shape;
+      if (followed && node.inputs[i].present()) reached[node.inputs[i].node] = true;
+    }
+  }
+  return reached;
+}
+
+void check_stand_ins(const Node& node, const Values& results) {
+  if (results.size() != node.outputs.size()) {
+    fail_at(node.origin, message("{} is rewritten to {} values, not {}", node.op, results.size(), node.outputs.size()));
+  }
+  for (size_t k = 0; k < results.size(); ++k) {
+    const TensorType& expected = node.outputs[k];
+    if (results[k].dtype() != expected.dtype || !may_equal(results[k].shape(), expected.shape)) {
+      fail_at(node.origin, message("{} is rewritten to {}, not {}", node.op, results[k].type(), expected));
+    }
+  }
+}
+
+}  // namespace detail
+
+Values apply_all(const Graph& graph, const Op& op, const Values& inputs, Location where) {
+  return detail::add_node(graph, op, inputs, where, true);
+}
+
+Values apply_all(const Op& op, const Values& inputs, Location where) {
+  const auto first = std::ranges::find_if(inputs, &Value::defined);
+  if (first == inputs.end()) fail("{}: it has no input{}", op.name(), detail::at_line(where));
+  return apply_all(first->graph(), op, inputs, where);
+}
+
+Value apply_op(const Op& op, const Values& inputs, Location where) { return apply_all(op, inputs, where).at(0); }
+
+}  // namespace weft

@@ -1,0 +1,157 @@
+// The inside of a graph, for passes and transforms.
+#pragma once
+
+#include <deque>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "weft/core/graph/op.h"
+
+namespace weft::detail {
+
+/// Where a node came from. A node that a rule or a decomposition adds inherits the origin of the node it stands for.
+struct Origin {
+  Location where{nullptr, 0};
+  std::shared_ptr<const std::string> scope{};
+  std::shared_ptr<const std::string> pin{};  ///< The backend that it must run on, if any.
+  const Signature* op = nullptr;             ///< The op that the user applied.
+  bool backward = false;                     ///< It is part of that op's gradient.
+  bool intermediate = false;                 ///< It is a step inside a rule, and may hold a NaN that is masked later.
+};
+
+/// "\n  at model.cc:41", or nothing if there is no line.
+std::string at_line(Location where);
+/// "conv2d", or "gradient of conv2d".
+std::string op_label(const Origin& origin);
+/// Throws "op: problem", followed by the scope and the line.
+[[noreturn]] void fail_at(const Origin& origin, std::string_view problem);
+
+struct Node {
+  Op op;
+  std::vector<ValueId> inputs;
+  std::vector<TensorType> outputs;
+  Origin origin;
+};
+
+/// The nodes without inputs that values enter a graph through.
+struct InputOp {
+  static constexpr auto signature = "input() -> y";
+  std::string name;
+  DType dtype;
+  Shape shape;
+
+  void fields(Fields& f) {
+    f("name", name);
+    f("dtype", dtype);
+    f("shape", shape);
+  }
+  TensorType infer() const { return {dtype, shape}; }
+};
+
+struct ConstantOp {
+  static constexpr auto signature = "constant() -> y";
+  static constexpr OpTraits traits{.exact = true};
+  Tensor value;
+
+  void fields(Fields& f) { f("value", value); }
+  TensorType infer() const { return value.type(); }
+};
+
+struct ReadOp {
+  static constexpr auto signature = "read() -> y";
+  Parameter parameter;
+
+  TensorType infer() const { return parameter.type(); }
+};
+
+/// Whether the node is an input, a constant or a parameter's value, which no kernel computes.
+bool is_source(const Node& node);
+
+/// An update that needs no asking: every Program that computes `trigger` makes it.
+/// Of several to one parameter, the last counts.
+struct Effect {
+  ValueId trigger;
+  Parameter target;
+  ValueId value;
+};
+
+/// Sees each node after inference and before it is added, and may stand other values in for it.
+class NodeInterceptor {
+ public:
+  virtual ~NodeInterceptor() = default;
+  virtual Values intercept(Node node) = 0;
+};
+
+struct GraphData {
+  std::deque<Node> nodes;  ///< Every node follows its inputs, and never moves.
+  std::unordered_map<const ParameterState*, ValueId> reads;
+  std::vector<Effect> effects;
+  Origin ambient;  ///< What new nodes record. Its line and op, where set, override their own.
+  NodeInterceptor* interceptor = nullptr;
+
+  const TensorType& type(ValueId id) const { return nodes[id.node].outputs[id.output]; }
+  InputTypes types(const std::vector<ValueId>& ids) const;
+};
+
+/// The way past the handles' private parts.
+struct Access {
+  static GraphData& data(const Graph& graph) { return *graph.data_; }
+  static GraphData& data(const Value& value) {
+    require(value.defined(), "a Value is used that was never given a value");
+    return *value.graph_;
+  }
+  static Graph graph(const Value& value) {
+    data(value);
+    return Graph(value.graph_);
+  }
+  static ValueId id(const Value& value) { return value.id_; }
+  static Value value(const Graph& graph, ValueId id) {
+    Value value;
+    if (id.present()) value.graph_ = graph.data_;
+    value.id_ = id;
+    return value;
+  }
+  static ParameterState& state(const Parameter& parameter) {
+    require(parameter.defined(), "a Parameter is used that was never given a value");
+    return *parameter.state_;
+  }
+  static Backward backward(Values inputs, Values outputs, Values douts, std::vector<bool> wanted, bool forward_mode) {
+    Backward backward;
+    backward.inputs_ = std::move(inputs);
+    backward.outputs_ = std::move(outputs);
+    backward.douts_ = std::move(douts);
+    backward.wanted_ = std::move(wanted);
+    backward.for_forward_mode_ = forward_mode;
+    return backward;
+  }
+};
+
+inline const Node& producer(const Value& value) { return Access::data(value).nodes[Access::id(value).node]; }
+
+Values values_of(const Graph& graph, const std::vector<ValueId>& ids);
+Values outputs_of(const Graph& graph, int32_t node);
+/// The ids of values that must all belong to `graph`. `who` opens the error.
+std::vector<ValueId> ids_in(const Graph& graph, const Values& values, std::string_view who);
+
+/// Like `apply_all`, for an op whose attributes are resolved already.
+Values add_resolved(const Graph& graph, const Op& op, const Values& inputs, Location where = {nullptr, 0});
+/// Appends a node as it is, unseen by the interceptor.
+Values append_node(const Graph& graph, Node node);
+
+/// While it lives, new nodes inherit `origin`.
+class InheritScope : OriginGuard {
+ public:
+  InheritScope(const Graph& graph, const Origin& inherited) : OriginGuard(graph) { origin() = inherited; }
+};
+
+/// For each node, whether `roots` depend on it.
+enum class Follow { all_inputs, data_inputs };
+std::vector<bool> reachable(const GraphData& graph, const std::vector<ValueId>& roots, Follow follow);
+
+/// Throws unless the values that stand in for a node could have the types of its outputs.
+void check_stand_ins(const Node& node, const Values& results);
+
+void check_assignable(const Parameter& target, const TensorType& type, Location where);
+
+}  // namespace weft::detail

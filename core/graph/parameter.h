@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "weft/core/tensor/tensor.h"
+
+namespace weft {
+namespace detail {
+struct ParameterState;
+struct Access;
+}  // namespace detail
+
+/// A tensor that outlives runs: a weight, an optimizer's moment, a counter. It belongs to no graph, so that many
+/// graphs and Programs can share it. Copies of a Parameter are the same parameter.
+class Parameter {
+ public:
+  /// No parameter: an absent bias, say.
+  Parameter() = default;
+  /// A new parameter that starts as a copy of `initial`. The name appears in printed graphs and in errors.
+  explicit Parameter(const Tensor& initial, std::string name = "parameter");
+
+  /// False for a default-constructed Parameter.
+  bool defined() const { return state_ != nullptr; }
+  const std::string& name() const;
+  TensorType type() const;
+
+  /// A copy of the present value.
+  Tensor value() const;
+  /// Replaces the value with a copy of one of the same type.
+  void set(const Tensor& value) const;
+
+  /// Whether the two are the same parameter.
+  friend bool operator==(const Parameter& a, const Parameter& b) { return a.state_ == b.state_; }
+
+ private:
+  friend struct detail::Access;
+
+  std::shared_ptr<detail::ParameterState> state_;
+};
+
+using Parameters = std::vector<Parameter>;
+
+}  // namespace weft

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+namespace weft {
+
+/// The optimisations of a plan. Switching one off changes results by rounding at most.
+struct Optimizations {
+  bool simplify = true;        ///< Merge equal nodes, and replace nodes with cheaper equals.
+  bool fold_constants = true;  ///< Compute what depends only on constants once, when the plan is made.
+  bool fuse = true;            ///< Run several ops as one kernel.
+  bool elide_views = true;     ///< Let reshapes, slices and transposes share their input's memory.
+  bool in_place = true;        ///< Write results over inputs that are no longer needed.
+
+  /// All off: each node runs its own kernel.
+  static Optimizations none() { return {false, false, false, false, false}; }
+};
+
+namespace detail {
+
+struct PlanOptions {
+  std::string backend;
+  bool strict = false;
+  int threads = 1;
+  Optimizations optimizations;
+  bool trap_non_finite = false;
+};
+
+}  // namespace detail
+}  // namespace weft

@@ -1,0 +1,70 @@
+#include "weft/core/runtime/plan_summary.h"
+
+#include "weft/core/runtime/plan.h"
+#include "weft/core/tensor/strides.h"
+
+namespace weft::detail {
+namespace {
+
+std::string place_text(const Buffer& buffer) {
+  switch (buffer.kind) {
+    case Buffer::Kind::arena:
+      return message("arena+{}", buffer.position);
+    case Buffer::Kind::input:
+      return message("input {}", buffer.position);
+    case Buffer::Kind::output:
+      return message("output {}", buffer.position);
+    case Buffer::Kind::parameter:
+      return message("\"{}\"", buffer.parameter.name());
+    case Buffer::Kind::constant:
+      break;
+  }
+  return "constant";
+}
+
+std::string definition_text(const Schedule& schedule, SlotId id) {
+  const Slot& slot = schedule.slots[id];
+  const Array& array = slot.array;
+  std::string text = message("%{}: {}", id, TensorType{array.dtype, shape_of(array.sizes)});
+  if (!same_places(array.sizes, array.strides, row_major_strides(array.sizes)))
+    text += message(" strides {}", array.strides);
+  return array.count() > 0 ? text + " @ " + place_text(schedule.buffers[slot.buffer]) : text;
+}
+
+std::string step_text(const Schedule& schedule, const Step& step) {
+  std::vector<std::string> outputs, inputs;
+  for (const SlotId output : step.outputs) {
+    const bool unread = output != step.outputs[0] && !schedule.slots[output].array.present;
+    outputs.push_back(unread ? message("%{}", output) : definition_text(schedule, output));
+  }
+  for (size_t i = 0; i < step.inputs.size(); ++i) {
+    inputs.push_back(step.inputs[i] == none ? "none" : message(step.reads(i) ? "%{}" : "shape of %{}", step.inputs[i]));
+  }
+  const char* when = step.when == Step::When::never         ? ", elided"
+                     : step.when == Step::When::at_planning ? ", folded"
+                                                            : "";
+  return message("{} = {}({})  # {}{}{}\n", join(outputs), step.op, join(inputs), step.entry->key, when,
+                 step.origin.scope ? ", in " + *step.origin.scope : "");
+}
+
+}  // namespace
+
+PlanSummary Plan::summary() const {
+  PlanSummary summary{{}, schedule_.fallbacks, arena_size_.bytes, arena_size_.peak_live_bytes, {}};
+  std::vector<bool> defined(schedule_.slots.size());
+  for (const Step& step : schedule_.steps) {
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      if (!step.reads(i) || defined[step.inputs[i]]) continue;
+      defined[step.inputs[i]] = true;
+      summary.text += definition_text(schedule_, step.inputs[i]) + "\n";
+    }
+    for (const SlotId output : step.outputs) defined[output] = true;
+    summary.kernels.push_back(step.entry->key);
+    summary.text += step_text(schedule_, step);
+  }
+  summary.text += message("arena: {} bytes\n", summary.arena_bytes);
+  if (!summary.fallbacks.empty()) summary.text += message("fallbacks: {}\n", join(summary.fallbacks));
+  return summary;
+}
+
+}  // namespace weft::detail

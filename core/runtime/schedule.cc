@@ -1,0 +1,75 @@
+#include "weft/core/runtime/schedule.h"
+
+#include "weft/core/tensor/strides.h"
+
+namespace weft::detail {
+
+SlotId Schedule::add_slot(Slot slot) {
+  slots.push_back(std::move(slot));
+  return static_cast<SlotId>(slots.size()) - 1;
+}
+
+void Schedule::allocate(SlotId slot) {
+  const Array& array = slots[slot].array;
+  Buffer buffer{.bytes = array.count() * size_of(array.dtype)};
+  if (slots[slot].constant) {
+    buffer.kind = Buffer::Kind::constant;
+    buffer.constant = std::make_shared<const Tensor>(Tensor::uninitialized(array.dtype, {array.count()}));
+  }
+  slots[slot].buffer = static_cast<BufferId>(buffers.size());
+  buffers.push_back(std::move(buffer));
+}
+
+Step Schedule::copy_step(SlotId source, Sizes strides, const Origin& origin) {
+  const Array array{slots[source].array.dtype, slots[source].array.sizes, std::move(strides), true};
+  const Op copy = Copy{};
+  Step step{copy, &table->at(copy.name(), host, array.dtype), {source}, {add_slot({array})}, origin};
+  if (step.origin.op == nullptr) step.origin.op = &copy.signature();
+  if (array.count() == 0) step.when = Step::When::never;
+  return step;
+}
+
+bool Schedule::fills_own_buffer(SlotId slot) const {
+  const Array& array = slots[slot].array;
+  const Buffer& buffer = buffers[slots[slot].buffer];
+  return buffer.kind == Buffer::Kind::arena && buffer.bytes == array.count() * size_of(array.dtype) &&
+         same_places(array.sizes, array.strides, row_major_strides(array.sizes));
+}
+
+bool Schedule::may_write_over(const Step& step, size_t output, BufferId buffer) const {
+  if (step.traits().may_overwrite == nullptr) return false;
+  const Array& written = slots[step.outputs[output]].array;
+  for (size_t i = 0; i < step.inputs.size(); ++i) {
+    if (!step.reads(i) || slots[step.inputs[i]].buffer != buffer) continue;
+    const Slot& read = slots[step.inputs[i]];
+    const bool coincide = read.offset == 0 && read.array.dtype == written.dtype && read.array.sizes == written.sizes &&
+                          same_places(written.sizes, read.array.strides, written.strides);
+    if (!coincide || !step.traits().may_overwrite(step.op, i, output)) return false;
+  }
+  return true;
+}
+
+std::vector<int32_t> Schedule::use_counts() const {
+  std::vector<int32_t> uses(slots.size());
+  for (const Step& step : steps) {
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      if (step.reads(i)) ++uses[step.inputs[i]];
+    }
+  }
+  for (const SlotId result : results) ++uses[result];
+  for (const Write& write : writes) ++uses[write.value];
+  return uses;
+}
+
+std::vector<int64_t> Schedule::last_readers() const {
+  std::vector<int64_t> last(buffers.size(), none);
+  for (int64_t s = 0; s < std::ssize(steps); ++s) {
+    const Step& step = steps[s];
+    for (size_t i = 0; i < step.inputs.size() && step.when == Step::When::each_run; ++i) {
+      if (step.reads(i)) last[slots[step.inputs[i]].buffer] = s;
+    }
+  }
+  return last;
+}
+
+}  // namespace weft::detail

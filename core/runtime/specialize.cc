@@ -1,0 +1,145 @@
+#include "weft/core/runtime/specialize.h"
+
+#include "weft/core/graph/attributes.h"
+#include "weft/core/graph/function.h"
+#include "weft/core/runtime/finite_check.h"
+#include "weft/core/runtime/placer.h"
+
+namespace weft::detail {
+namespace {
+
+constexpr int max_decomposition_depth = 64;
+
+class Specializer final : public NodeInterceptor {
+ public:
+  Specializer(Graph graph, const KernelTable& table, const PlanOptions& options, int depth = 0)
+      : graph_(std::move(graph)), data_(Access::data(graph_)), table_(table), options_(options), depth_(depth) {
+    data_.interceptor = this;
+  }
+  Specializer(const Specializer&) = delete;
+  Specializer& operator=(const Specializer&) = delete;
+  ~Specializer() override { data_.interceptor = nullptr; }
+
+  Values intercept(Node node) override {
+    if (!options_.optimizations.simplify || (is_source(node) && node.op.get_if<ConstantOp>() == nullptr)) {
+      return place(std::move(node));
+    }
+    std::string key = identity(node);
+    if (const auto equal = known_.find(key); equal != known_.end()) return values_of(graph_, equal->second);
+    Values results = node.op.body().call_simplify(values_of(graph_, node.inputs));
+    if (results.empty()) {
+      results = place(std::move(node));
+    } else {
+      check_stand_ins(node, results);
+    }
+    known_.emplace(std::move(key), ids_in(graph_, results, "simplify"));
+    return results;
+  }
+
+ private:
+  std::string identity(const Node& node) const {
+    std::string key;
+    append_identity(node.op, key);
+    append_bytes(node.inputs.size(), key);
+    for (const ValueId input : node.inputs) append_bytes(input, key);
+    if (node.origin.pin) key += *node.origin.pin;
+    return key;
+  }
+
+  Placer placer_for(const Node& node) const { return {table_, options_, data_, node, node.op.name()}; }
+
+  /// A node that nothing can run is kept too: it is an error only if the plan needs it.
+  Values place(Node node) {
+    if (!is_source(node) && !has_best_kernel(node)) {
+      if (Values results = expand(node); !results.empty()) return results;
+    }
+    return append_node(graph_, std::move(node));
+  }
+
+  bool has_best_kernel(const Node& node) const {
+    const Placer placer = placer_for(node);
+    if (placer.own() != nullptr) return true;
+    if (placer.fallback() == nullptr) return false;
+    return (placer.backend().fallback_is_free && !options_.strict) || !expands_without_fallback(node);
+  }
+
+  Values expand(const Node& node) {
+    if (depth_ == max_decomposition_depth) fail_at(node.origin, "its decomposition never ends");
+    ++depth_;
+    Values results = placer_for(node).backend().expand(graph_, node);
+    --depth_;
+    if (!results.empty()) check_stand_ins(node, results);
+    return results;
+  }
+
+  /// Tries the decomposition in a graph of its own.
+  bool expands_without_fallback(const Node& node) const {
+    const Graph trial;
+    Specializer specializer(trial, table_, options_, depth_);
+    const InheritScope scope(trial, node.origin);
+    Node copy = node;
+    for (ValueId& input : copy.inputs) {
+      if (input.present()) input = Access::id(trial.input("", data_.type(input).dtype, data_.type(input).shape));
+    }
+    const Values results = specializer.expand(copy);
+    const std::deque<Node>& nodes = specializer.data_.nodes;
+    const std::vector<bool> needed = reachable(specializer.data_, ids_in(trial, results, "place"), Follow::data_inputs);
+    for (size_t n = 0; n < needed.size(); ++n) {
+      if (needed[n] && !is_source(nodes[n]) && specializer.placer_for(nodes[n]).own() == nullptr) return false;
+    }
+    return !results.empty();
+  }
+
+  Graph graph_;
+  GraphData& data_;
+  const KernelTable& table_;
+  const PlanOptions& options_;
+  int depth_;
+  std::unordered_map<std::string, std::vector<ValueId>> known_;
+};
+
+/// For each node, the outputs whose elements something reads.
+std::vector<std::vector<int32_t>> outputs_read(const Computation& computation) {
+  const GraphData& data = Access::data(computation.graph);
+  const std::vector<bool> computed = reachable(data, computation.roots(), Follow::data_inputs);
+  std::vector<std::vector<int32_t>> read(data.nodes.size());
+  const auto note = [&](ValueId id) {
+    if (id.present() && std::ranges::count(read[id.node], id.output) == 0) read[id.node].push_back(id.output);
+  };
+  std::ranges::for_each(computation.roots(), note);
+  for (size_t n = 0; n < computed.size(); ++n) {
+    const Node& node = data.nodes[n];
+    for (size_t i = 0; computed[n] && i < node.inputs.size(); ++i) {
+      if (node.op.signature().input(i).role != InputRole::shape) note(node.inputs[i]);
+    }
+  }
+  return read;
+}
+
+}  // namespace
+
+Computation specialize(const Computation& source, const SizeBindings& bindings, const KernelTable& table,
+                       const PlanOptions& options) {
+  const GraphData& data = Access::data(source.graph);
+  Computation result;
+  Specializer specializer(result.graph, table, options);
+  GraphCopier copier(source.graph, result.graph, [&](const Op& op) { return with_sizes(op, bindings); });
+
+  result.inputs = ids_in(result.graph, copier.copy(source.inputs), "compile");
+  const std::vector<bool> needed = reachable(data, source.roots(), Follow::all_inputs);
+  const auto watched =
+      options.trap_non_finite ? outputs_read(source) : std::vector<std::vector<int32_t>>(needed.size());
+  for (int32_t n = 0; n < std::ssize(needed); ++n) {
+    if (needed[n] && !copier.has_copied(n)) copier.copy_node(n);
+    for (const int32_t output : watched[n]) add_finite_check(data.nodes[n], copier[{n, output}], result.checks);
+  }
+
+  for (const ValueId output : source.outputs) result.outputs.push_back(Access::id(copier[output]));
+  for (const Computation::Write& write : source.writes) {
+    check_assignable(write.target, copier[write.value].type(), write.where);
+    result.writes.push_back({write.target, Access::id(copier[write.value]), write.where});
+  }
+  return result;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <complex>
+#include <concepts>
+#include <cstdint>
+#include <limits>
+#include <string>
+
+#include "weft/core/tensor/dtype.h"
+
+namespace weft {
+namespace detail {
+
+/// Rounds toward zero. Unlike the built-in conversion it is defined for every input: it saturates, and NaN gives 0.
+constexpr int64_t saturated_int64(double x) {
+  if (x >= 0x1p63) return std::numeric_limits<int64_t>::max();
+  if (x < -0x1p63) return std::numeric_limits<int64_t>::min();
+  return x >= -0x1p63 ? static_cast<int64_t>(x) : 0;
+}
+
+}  // namespace detail
+
+/// One number that has no dtype yet. It holds any element of any tensor exactly.
+class Scalar {
+ public:
+  Scalar() = default;
+  template <std::integral T>
+  Scalar(T value) : number_(static_cast<double>(value)), integer_(static_cast<int64_t>(value)) {}
+  template <std::floating_point T>
+  Scalar(T value) : number_(static_cast<double>(value)), integer_(detail::saturated_int64(value)), dtype_(f64) {}
+  template <class T>
+  Scalar(std::complex<T> value) : number_(value), integer_(detail::saturated_int64(value.real())), dtype_(c128) {}
+
+  /// The widest dtype of its kind: i64, f64 or c128.
+  DType dtype() const { return dtype_; }
+
+  /// The number converted as `cast` converts it.
+  template <class T>
+  T as() const {
+    if constexpr (std::same_as<T, bool>) {
+      return number_ != 0.0;
+    } else if constexpr (std::integral<T>) {
+      return static_cast<T>(integer_);
+    } else if constexpr (std::floating_point<T>) {
+      return dtype_ == i64 ? static_cast<T>(integer_) : static_cast<T>(number_.real());
+    } else {
+      return T(number_);
+    }
+  }
+
+ private:
+  std::complex<double> number_;
+  int64_t integer_ = 0;
+  DType dtype_ = i64;
+};
+
+/// The shortest text that identifies the number.
+std::string to_string(const Scalar& scalar);
+
+}  // namespace weft

@@ -1,0 +1,104 @@
+#include "weft/core/tensor/tensor.h"
+
+#include <fmt/format.h>
+
+#include "weft/core/error.h"
+#include "weft/core/tensor/element.h"
+#include "weft/core/tensor/storage.h"
+
+namespace weft {
+
+using detail::convert;
+using detail::HalfElement;
+using detail::visit_element;
+
+Tensor::Tensor(DType dtype, Sizes sizes) : Tensor(uninitialized(dtype, std::move(sizes))) {
+  std::ranges::fill(bytes(), std::byte{0});
+}
+
+Tensor Tensor::uninitialized(DType dtype, Sizes sizes) {
+  Tensor tensor;
+  tensor.dtype_ = dtype;
+  tensor.sizes_ = std::move(sizes);
+  detail::check_limits(tensor.type());
+  tensor.count_ = detail::product(tensor.sizes_);
+  tensor.storage_ = detail::allocate_host(tensor.count_ * size_of(dtype));
+  return tensor;
+}
+
+Tensor Tensor::full(DType dtype, Sizes sizes, const Scalar& value) {
+  Tensor tensor = uninitialized(dtype, std::move(sizes));
+  if (tensor.count() == 0) return tensor;
+  tensor.set(0, value);
+  visit_element(dtype, [&]<class T>(T) {
+    T* elements = reinterpret_cast<T*>(tensor.storage_.get());
+    std::fill_n(elements + 1, tensor.count() - 1, elements[0]);
+  });
+  return tensor;
+}
+
+TensorType Tensor::type() const { return {dtype_, detail::shape_of(sizes_)}; }
+
+Scalar Tensor::at(int64_t index) const {
+  if (index < 0 || index >= count_) fail("Tensor::at: element {} is out of range for {}", index, type());
+  return visit_element(dtype_, [&]<class T>(T) {
+    return Scalar(convert<std::conditional_t<HalfElement<T>, float, T>>(reinterpret_cast<T*>(storage_.get())[index]));
+  });
+}
+
+void Tensor::set(int64_t index, const Scalar& value) {
+  if (index < 0 || index >= count_) fail("Tensor::set: element {} is out of range for {}", index, type());
+  visit_element(dtype_, [&]<class T>(T) {
+    reinterpret_cast<T*>(storage_.get())[index] = T(value.as<std::conditional_t<HalfElement<T>, float, T>>());
+  });
+}
+
+Tensor Tensor::clone() const {
+  Tensor copy = uninitialized(dtype_, sizes_);
+  std::ranges::copy(bytes(), copy.bytes().begin());
+  return copy;
+}
+
+Tensor Tensor::to(DType dtype) const {
+  if (dtype == dtype_) return clone();
+  Tensor copy = uninitialized(dtype, sizes_);
+  for (int64_t i = 0; i < count_; ++i) copy.set(i, at(i));
+  return copy;
+}
+
+Tensor Tensor::reshaped(Sizes sizes) const {
+  Tensor view = *this;
+  view.sizes_ = std::move(sizes);
+  detail::check_limits(view.type());
+  require(detail::product(view.sizes_) == count_, "Tensor: {} elements do not fill {}", count_, view.sizes_);
+  return view;
+}
+
+void* Tensor::checked_data(DType expected) const {
+  if (dtype_ != expected) fail("Tensor::data: asked for {} elements of {}", expected, type());
+  return storage_.get();
+}
+
+Scalar Tensor::only_element() const {
+  if (count_ != 1) fail("Tensor::item: {} does not have exactly one element", type());
+  return at(0);
+}
+
+std::string to_string(const Scalar& scalar) {
+  if (scalar.dtype() == i64) return std::to_string(scalar.as<int64_t>());
+  const auto number = scalar.as<std::complex<double>>();
+  return scalar.dtype() == f64 ? fmt::to_string(number.real()) : fmt::format("{}{:+}i", number.real(), number.imag());
+}
+
+std::string to_string(const Tensor& tensor) {
+  constexpr int64_t shown = 16;
+  const bool narrow = is_float(tensor.dtype()) && tensor.dtype() != f64;
+  std::vector<std::string> items;
+  for (int64_t i = 0; i < std::min(tensor.count(), shown); ++i) {
+    items.push_back(narrow ? fmt::to_string(tensor.at(i).as<float>()) : to_string(tensor.at(i)));
+  }
+  if (tensor.count() > shown) items.emplace_back("...");
+  return to_string(tensor.type()) + " {" + detail::join(items) + "}";
+}
+
+}  // namespace weft

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "weft/core/tensor/scalar.h"
+#include "weft/core/tensor/shape.h"
+
+namespace weft {
+
+/// A dense row-major array in host memory. Copies of a Tensor share its elements; `clone` makes new ones.
+class Tensor {
+ public:
+  /// An empty f32[0].
+  Tensor() = default;
+  /// A tensor of zeros.
+  Tensor(DType dtype, Sizes sizes);
+
+  /// A copy of row-major `values`, with the dtype of T.
+  template <class T>
+  static Tensor from(const std::vector<T>& values, const Sizes& sizes) {
+    Tensor tensor = uninitialized(dtype_of<T>(), {static_cast<int64_t>(values.size())}).reshaped(sizes);
+    std::copy(values.begin(), values.end(), tensor.data<T>().begin());
+    return tensor;
+  }
+  /// A 1-D copy of `values`.
+  template <class T>
+  static Tensor from(const std::vector<T>& values) {
+    return from(values, {static_cast<int64_t>(values.size())});
+  }
+  /// A tensor filled with one number.
+  static Tensor full(DType dtype, Sizes sizes, const Scalar& value);
+  /// A tensor whose elements the caller will write.
+  static Tensor uninitialized(DType dtype, Sizes sizes);
+
+  DType dtype() const { return dtype_; }
+  const Sizes& sizes() const { return sizes_; }
+  TensorType type() const;
+  /// The number of elements.
+  int64_t count() const { return count_; }
+
+  /// The elements. T must be the dtype's own type.
+  template <class T>
+  std::span<T> data() {
+    return {static_cast<T*>(checked_data(dtype_of<T>())), static_cast<size_t>(count_)};
+  }
+  template <class T>
+  std::span<const T> data() const {
+    return {static_cast<const T*>(checked_data(dtype_of<T>())), static_cast<size_t>(count_)};
+  }
+  /// The elements of any dtype, as bytes.
+  std::span<std::byte> bytes() { return {storage_.get(), byte_count()}; }
+  std::span<const std::byte> bytes() const { return {storage_.get(), byte_count()}; }
+
+  /// The element at a row-major position.
+  Scalar at(int64_t index) const;
+  /// Converts `value` to the dtype and stores it at a row-major position.
+  void set(int64_t index, const Scalar& value);
+  /// The only element, converted to T.
+  template <class T>
+  T item() const {
+    return only_element().as<T>();
+  }
+  /// All elements, converted to T.
+  template <class T>
+  std::vector<T> to_vector() const {
+    const Tensor converted = to(dtype_of<T>());
+    return {converted.data<T>().begin(), converted.data<T>().end()};
+  }
+
+  /// A copy with elements of its own.
+  Tensor clone() const;
+  /// A copy converted as `cast` converts.
+  Tensor to(DType dtype) const;
+  /// The same elements, shared, under other sizes.
+  Tensor reshaped(Sizes sizes) const;
+
+ private:
+  size_t byte_count() const { return count_ * size_of(dtype_); }
+  void* checked_data(DType expected) const;
+  Scalar only_element() const;
+
+  DType dtype_ = f32;
+  Sizes sizes_{0};
+  int64_t count_ = 0;
+  std::shared_ptr<std::byte> storage_;
+};
+
+/// The type and the first elements: "f32[2] {0.5, 1}".
+std::string to_string(const Tensor& tensor);
+
+}  // namespace weft

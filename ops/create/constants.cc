@@ -1,0 +1,100 @@
+#include "weft/ops/create/constants.h"
+
+#include "weft/core/graph/node.h"
+#include "weft/ops/builtin.h"
+
+namespace weft {
+namespace detail {
+namespace {
+
+struct Iota {
+  static constexpr auto signature = "iota() -> y";
+  Dim count;
+
+  void fields(Fields& f) { f.required("count", count); }
+  TensorType infer() const { return {i64, {count}}; }
+};
+
+struct SizeValue {
+  static constexpr auto signature = "size_value() -> y";
+  Dim size;
+  DType dtype = i64;
+
+  void fields(Fields& f) {
+    f.required("size", size);
+    f("dtype", dtype);
+  }
+  TensorType infer() const {
+    if (size.is_constant()) require(holds(dtype, size.value()), "{} cannot hold the size {}", dtype, size);
+    return {dtype, {}};
+  }
+  Value decompose(const Graph& graph) const { return graph.constant(Tensor::full(dtype, {}, size.value())); }
+};
+
+}  // namespace
+
+bool holds(DType dtype, const Scalar& number) {
+  if (is_inexact(dtype)) return is_complex(dtype) || number.as<std::complex<double>>().imag() == 0;
+  return Tensor::full(dtype, {}, number).item<std::complex<double>>() == number.as<std::complex<double>>();
+}
+
+bool is_filled_with(const Value& x, double number) {
+  const Node* node = &producer(x);
+  if (node->op.get_if<BroadcastTo>() != nullptr) node = &Access::data(x).nodes[node->inputs[0].node];
+  const auto* constant = node->op.get_if<ConstantOp>();
+  return constant != nullptr && constant->value.count() == 1 && constant->value.item<std::complex<double>>() == number;
+}
+
+void register_constant_ops(OpRegistry& ops) { ops.add<Iota, SizeValue>(); }
+
+}  // namespace detail
+
+Value full(const Graph& graph, const Shape& shape, const Scalar& value, DType dtype, Location where) {
+  if (!detail::holds(dtype, value)) fail("full: {} cannot hold the number {}{}", dtype, value, detail::at_line(where));
+  const CallerScope caller(graph, where);
+  return broadcast_to(graph.constant(Tensor::full(dtype, {}, value)), shape);
+}
+
+Value zeros(const Graph& graph, const Shape& shape, DType dtype, Location where) {
+  return full(graph, shape, 0, dtype, where);
+}
+
+Value ones(const Graph& graph, const Shape& shape, DType dtype, Location where) {
+  return full(graph, shape, 1, dtype, where);
+}
+
+Value full_like(const Located& x, const Scalar& value) { return full(x.graph(), x.shape(), value, x.dtype(), x.where); }
+
+Value zeros_like(const Located& x) { return full_like(x, 0); }
+
+Value ones_like(const Located& x) { return full_like(x, 1); }
+
+Value arange(const Graph& graph, const Dim& end, DType dtype, Location where) {
+  return arange(graph, 0, end, 1, dtype, where);
+}
+
+Value arange(const Graph& graph, const Dim& start, const Dim& end, int64_t step, DType dtype, Location where) {
+  if (step == 0) fail("arange: the step is 0{}", detail::at_line(where));
+  const CallerScope caller(graph, where);
+  Value steps = apply_all(graph, detail::Iota{max(-((start - end) / step), 0)}, {})[0];
+  if (step != 1) steps = steps * step;
+  return cast(start == 0 ? steps : steps + start, dtype);
+}
+
+Value linspace(const Graph& graph, double start, double end, const Dim& count, DType dtype, Location where) {
+  const CallerScope caller(graph, where);
+  const Value fraction = arange(graph, count, dtype == f32 || detail::is_half(dtype) ? f32 : f64) / max(count - 1, 1);
+  return cast((1 - fraction) * start + fraction * end, dtype);
+}
+
+Value eye(const Graph& graph, const Dim& size, DType dtype, Location where) {
+  const CallerScope caller(graph, where);
+  const Value places = arange(graph, size);
+  return cast(unsqueeze(places, {1}) == places, dtype);
+}
+
+Value size_value(const Graph& graph, const Dim& size, DType dtype, Location where) {
+  return apply_all(graph, detail::SizeValue{size, dtype}, {}, where)[0];
+}
+
+}  // namespace weft

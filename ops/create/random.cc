@@ -1,0 +1,130 @@
+#include "weft/ops/create/random.h"
+
+#include <numbers>
+
+#include "weft/core/graph/node.h"
+#include "weft/ops/builtin.h"
+
+namespace weft {
+namespace detail {
+
+void RandomDraw::fields(Fields& f) {
+  f.required("shape", shape);
+  f("stream", stream);
+}
+
+TensorType RandomDraw::infer(const TensorType& state) const {
+  require_type("the state", &state, {i64, {2}});
+  return {i64, shape};
+}
+
+namespace {
+
+/// The top 63 bits of each word.
+struct RandomBits : RandomDraw {
+  static constexpr auto signature = "random_bits(state: index) -> y";
+};
+
+struct RandomPermutation : RandomDraw {
+  static constexpr auto signature = "random_permutation(state: index) -> y";
+};
+
+struct RandomUniform : RandomDraw {
+  static constexpr auto signature = "random_uniform(state: index) -> y";
+  DType dtype = f32;
+
+  void fields(Fields& f) {
+    RandomDraw::fields(f);
+    f("dtype", dtype);
+  }
+  TensorType infer(const TensorType& state) const {
+    require(dtype == f32 || dtype == f64, "draws floats, not {}", dtype);
+    return {dtype, RandomDraw::infer(state).shape};
+  }
+};
+
+struct RandomIntegers : RandomDraw {
+  static constexpr auto signature = "random_integers(state: index) -> y";
+  Dim low, high;
+
+  void fields(Fields& f) {
+    RandomDraw::fields(f);
+    f("low", low);
+    f.required("high", high);
+  }
+  TensorType infer(const TensorType& state) const {
+    require(high.may_reach(low + 1), "the interval [{}, {}) is empty", low, high);
+    return RandomDraw::infer(state);
+  }
+  Value decompose(const Value& state) const {
+    return remainder(apply_op(RandomBits{*this}, {state}), high - low) + low;
+  }
+};
+
+/// The generator's state in this graph. Any Program that reads it also advances it.
+Value state_in(const Graph& graph, const Rng& rng) {
+  Value state = graph.read(rng.state());
+  std::vector<Effect>& effects = Access::data(graph).effects;
+  if (std::ranges::count(effects, rng.state(), &Effect::target) == 0) {
+    effects.push_back({Access::id(state), rng.state(), Access::id(state + Tensor::from<int64_t>({0, 1}))});
+  }
+  return state;
+}
+
+DType drawn_as(DType dtype) { return is_half(dtype) ? f32 : dtype; }
+
+}  // namespace
+
+void register_random_ops(OpRegistry& ops) { ops.add<RandomBits, RandomIntegers, RandomPermutation, RandomUniform>(); }
+
+}  // namespace detail
+
+using detail::drawn_as;
+using detail::state_in;
+
+Value random_uniform(const Graph& graph, const Rng& rng, const Shape& shape, DType dtype, Location where) {
+  const CallerScope caller(graph, where);
+  Value drawn = apply_op(detail::RandomUniform{{shape, rng.new_stream()}, drawn_as(dtype)}, {state_in(graph, rng)});
+  if (!detail::is_half(dtype)) return drawn;
+  const int steps = dtype == f16 ? 2048 : 256;  // Rounding to the nearest could give 1.
+  return cast(floor(drawn * steps) / steps, dtype);
+}
+
+Value random_normal(const Graph& graph, const Rng& rng, const Shape& shape, DType dtype, Location where) {
+  const CallerScope caller(graph, where);
+  const Value radius = sqrt(-2 * log(1 - random_uniform(graph, rng, shape, drawn_as(dtype))));
+  const Value angle = 2 * std::numbers::pi * random_uniform(graph, rng, shape, drawn_as(dtype));
+  return cast(radius * cos(angle), dtype);
+}
+
+Value random_integers(const Graph& graph, const Rng& rng, const Shape& shape, const Dim& low, const Dim& high,
+                      Location where) {
+  const CallerScope caller(graph, where);
+  return apply_op(detail::RandomIntegers{{shape, rng.new_stream()}, low, high}, {state_in(graph, rng)});
+}
+
+Value random_permutation(const Graph& graph, const Rng& rng, const Dim& count, Location where) {
+  const CallerScope caller(graph, where);
+  return apply_op(detail::RandomPermutation{{{count}, rng.new_stream()}}, {state_in(graph, rng)});
+}
+
+Value random_categorical(const Located& logits, const Rng& rng) {
+  const CallerScope caller(logits);
+  // The largest logit after Gumbel noise. The draw is kept off 0, where the noise is infinite.
+  const Value drawn = maximum(random_uniform(logits.graph(), rng, logits.shape(), f32), 0x1p-25);
+  const DType dtype = drawn_as(logits.dtype());
+  return argmax(cast(logits, dtype) - log(-log(cast(drawn, dtype))), -1);
+}
+
+Value dropout(const Located& x, double probability, const Rng& rng) {
+  if (!(probability >= 0 && probability <= 1) || !is_inexact(x.dtype())) {
+    fail("dropout: takes floats and a probability in [0, 1], not {} and {}{}", x.type(), probability,
+         detail::at_line(x.where));
+  }
+  if (probability == 0) return x;
+  const CallerScope caller(x);
+  const Value kept = random_uniform(x.graph(), rng, x.shape(), f32) >= probability;
+  return where(kept, x * (probability < 1 ? 1 / (1 - probability) : 0), 0);
+}
+
+}  // namespace weft

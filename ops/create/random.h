@@ -1,0 +1,37 @@
+// Random values in a graph. Each run draws afresh, and advances the Rng. The numbers do not depend on the backend or
+// on the thread count.
+#pragma once
+
+#include "weft/ops/create/rng.h"
+#include "weft/ops/operand.h"
+
+namespace weft {
+
+/// Floats drawn uniformly from [0, 1).
+Value random_uniform(const Graph& graph, const Rng& rng, const Shape& shape, DType dtype = f32, Location where = {});
+/// Floats drawn from the standard normal distribution.
+Value random_normal(const Graph& graph, const Rng& rng, const Shape& shape, DType dtype = f32, Location where = {});
+/// Int64 drawn uniformly from [low, high).
+Value random_integers(const Graph& graph, const Rng& rng, const Shape& shape, const Dim& low, const Dim& high,
+                      Location where = {});
+/// The int64 numbers below `count`, in random order.
+Value random_permutation(const Graph& graph, const Rng& rng, const Dim& count, Location where = {});
+/// For each row of `logits`, an index into the last axis, drawn with the probabilities `softmax(logits)`.
+Value random_categorical(const Located& logits, const Rng& rng);
+
+/// Sets each element to 0 with the given probability, and scales the others to keep the mean.
+Value dropout(const Located& x, double probability, const Rng& rng);
+
+namespace detail {
+
+/// What the random ops share. Each is a pure function of the state and the stream.
+struct RandomDraw {
+  Shape shape;
+  int64_t stream = 0;
+
+  void fields(Fields& f);
+  TensorType infer(const TensorType& state) const;
+};
+
+}  // namespace detail
+}  // namespace weft

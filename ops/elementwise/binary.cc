@@ -1,0 +1,160 @@
+#include "weft/ops/elementwise/binary.h"
+
+#include "weft/ops/builtin.h"
+
+namespace weft {
+namespace detail {
+
+Shape Aligned::aligned(const TensorType& operand, int64_t rank) const {
+  if (axis == -1 || operand.rank() == rank) return operand.shape;
+  require(axis >= 0 && axis <= rank, "axis {} is out of range for a result of {} axes", axis, rank);
+  for (int64_t k = rank - axis; k < operand.rank(); ++k) {
+    require(operand.shape[k].may_equal(1), "{} does not fit from axis {} of {} axes", operand, axis, rank);
+  }
+  Shape shape = operand.shape;
+  shape.resize(rank - axis, 1);
+  return shape;
+}
+
+Value Aligned::aligned(const Value& operand, int64_t rank) const {
+  return reshaped(operand, aligned(operand.type(), rank));
+}
+
+TensorType Aligned::broadcast(const TensorType& x, const TensorType& y) const {
+  require_same_dtype(x, &y);
+  const int64_t rank = std::max(x.rank(), y.rank());
+  return {x.dtype, broadcast_shapes(aligned(x, rank), aligned(y, rank), x, y)};
+}
+
+namespace {
+
+using V = const Value&;
+
+/// An op of two operands: a row of a table.
+struct Binary : Aligned {
+  /// An operand's gradient, in the shape of the result z.
+  using Rule = Value (*)(V x, V y, V z, V dz);
+
+  Kinds kinds;
+  Rule dx, dy;
+  Value (*cheaper)(V x, V y) = nullptr;
+  bool takes_axis = false;
+
+  void fields(Fields& f) {
+    if (takes_axis) Aligned::fields(f);
+  }
+  TensorType infer(const TensorType& x, const TensorType& y) const {
+    require_kind(x, kinds);
+    return broadcast(x, y);
+  }
+  Gradients gradient(const Backward& b) const {
+    const Value x = aligned(b.input(0), b.dout().rank()), y = aligned(b.input(1), b.dout().rank());
+    return b.each([&] { return reshaped(sum_to(dx(x, y, b.output(), b.dout()), x.shape()), b.input(0).shape()); },
+                  [&] { return reshaped(sum_to(dy(x, y, b.output(), b.dout()), y.shape()), b.input(1).shape()); });
+  }
+  Value simplify(V x, V y) const { return cheaper != nullptr && axis == -1 ? cheaper(x, y) : Value(); }
+};
+
+struct Complex {
+  static constexpr auto signature = "complex(real, imag) -> z";
+  static constexpr OpTraits traits{.elementwise = true};
+
+  TensorType infer(const TensorType& x, const TensorType& y) const {
+    require(x.dtype == f32 || x.dtype == f64, "takes float32 or float64, not {}", x);
+    return {x.dtype == f32 ? c64 : c128, Aligned().broadcast(x, y).shape};
+  }
+  Gradients gradient(const Backward& b) const {
+    return b.each([&] { return sum_to(real(b.dout()), b.input(0).shape()); },
+                  [&] { return sum_to(imag(b.dout()), b.input(1).shape()); });
+  }
+};
+
+Value passed_on(V /*x*/, V /*y*/, V /*z*/, V dz) { return dz; }
+
+/// The gradient of the operand that `maximum` or `minimum` picks unless it `loses`.
+Value share(V loses, V x, V y, V dz) { return where(loses, 0, where(x == y, 0.5 * dz, dz)); }
+
+// At x = 0 the general formulas would multiply 0 by infinity, in this derivative or in a later one.
+Value pow_base_gradient(V x, V y, V /*z*/, V dz) { return dz * conj(y * pow(x, where(x == 0 && y == 0, 0, y - 1))); }
+Value pow_exponent_gradient(V x, V y, V z, V dz) { return dz * conj(z * log(where(x == 0 && real(y) >= 0, 1, x))); }
+
+/// `x`, if `unit` is all ones and multiplying by it changes neither NaN nor shape.
+Value unless_scaled(V x, V unit) {
+  return is_filled_with(unit, 1) && !is_complex(x.dtype()) && may_broadcast_to(unit.shape(), x.shape()) ? x : Value();
+}
+
+Value cheaper_product(V x, V y) {
+  const Value plain = unless_scaled(x, y);
+  return plain.defined() ? plain : unless_scaled(y, x);
+}
+
+Value cheaper_power(V x, V y) {
+  return is_filled_with(y, 2) && may_broadcast_to(y.shape(), x.shape()) ? x * x : Value();
+}
+
+void add_binary(OpRegistry& ops, const std::string& name, const Binary& row) {
+  ops.add(Op(parse_signature(name + "(x, y) -> z", {.elementwise = true}), row));
+}
+
+Value apply_binary(std::string_view name, const Operand& x, const Operand& y, int64_t axis = -1) {
+  const Op& op = builtin_ops()[name];
+  if (axis == -1) return apply_to_operands(op, {x, y});
+  return apply_to_operands(op.edited([&](const Field& field) { *std::get<int64_t*>(field.target) = axis; }), {x, y});
+}
+
+}  // namespace
+
+Value floor_divide(const Operand& x, const Operand& y) { return apply_binary("floor_divide", x, y); }
+
+void register_binary_ops(OpRegistry& ops) {
+  add_binary(ops, "add", {{}, all_kinds, passed_on, passed_on, nullptr, true});
+  add_binary(ops, "multiply",
+             {{},
+              all_kinds,
+              [](V, V y, V, V dz) { return dz * conj(y); },
+              [](V x, V, V, V dz) { return dz * conj(x); },
+              cheaper_product,
+              true});
+  add_binary(ops, "divide",
+             {{},
+              inexacts,
+              [](V, V y, V, V dz) { return dz / conj(y); },
+              [](V, V y, V z, V dz) { return -dz * conj(z / y); },
+              unless_scaled,
+              true});
+  add_binary(ops, "pow", {{}, numbers, pow_base_gradient, pow_exponent_gradient, cheaper_power});
+  add_binary(ops, "maximum",
+             {{},
+              ordered,
+              [](V x, V y, V, V dz) { return share(x < y, x, y, dz); },
+              [](V x, V y, V, V dz) { return share(y < x, x, y, dz); }});
+  add_binary(ops, "minimum",
+             {{},
+              ordered,
+              [](V x, V y, V, V dz) { return share(y < x, x, y, dz); },
+              [](V x, V y, V, V dz) { return share(x < y, x, y, dz); }});
+  add_binary(ops, "atan2",
+             {{},
+              floats,
+              [](V x, V y, V, V dz) { return dz * y / (square(x) + square(y)); },
+              [](V x, V y, V, V dz) { return -dz * x / (square(x) + square(y)); }});
+  add_binary(ops, "remainder", {{}, reals, passed_on, [](V x, V y, V z, V dz) { return dz * round((z - x) / y); }});
+  add_binary(ops, "floor_divide", {{}, integers, nullptr, nullptr});
+  ops.add<Complex>();
+}
+
+}  // namespace detail
+
+using detail::apply_binary;
+
+Value add(const Operand& x, const Operand& y, int64_t axis) { return apply_binary("add", x, y, axis); }
+Value multiply(const Operand& x, const Operand& y, int64_t axis) { return apply_binary("multiply", x, y, axis); }
+Value divide(const Operand& x, const Operand& y, int64_t axis) { return apply_binary("divide", x, y, axis); }
+Value pow(const Operand& x, const Operand& y) { return apply_binary("pow", x, y); }
+Value maximum(const Operand& x, const Operand& y) { return apply_binary("maximum", x, y); }
+Value minimum(const Operand& x, const Operand& y) { return apply_binary("minimum", x, y); }
+Value atan2(const Operand& y, const Operand& x) { return apply_binary("atan2", y, x); }
+Value remainder(const Operand& x, const Operand& y) { return apply_binary("remainder", x, y); }
+Value complex(const Operand& real, const Operand& imag) { return apply_binary("complex", real, imag); }
+
+}  // namespace weft

@@ -1,0 +1,55 @@
+// Functions of two operands of one dtype, which broadcast as in NumPy.
+#pragma once
+
+#include "weft/ops/operand.h"
+
+namespace weft {
+
+/// Arithmetic. Integers wrap, and `divide` does not take them. Unless `axis` is -1, the operand of lower rank starts
+/// at that axis of the other, where it would otherwise end at the last.
+Value add(const Operand& x, const Operand& y, int64_t axis = -1);
+Value multiply(const Operand& x, const Operand& y, int64_t axis = -1);
+Value divide(const Operand& x, const Operand& y, int64_t axis = -1);
+inline Value operator+(const Operand& x, const Operand& y) { return add(x, y); }
+inline Value operator*(const Operand& x, const Operand& y) { return multiply(x, y); }
+inline Value operator/(const Operand& x, const Operand& y) { return divide(x, y); }
+inline Value& operator+=(Value& x, const Operand& y) { return x = add({x, y.where()}, y); }
+inline Value& operator*=(Value& x, const Operand& y) { return x = multiply({x, y.where()}, y); }
+inline Value& operator/=(Value& x, const Operand& y) { return x = divide({x, y.where()}, y); }
+
+/// x to the power y. The gradient of y is 0 where x is 0.
+Value pow(const Operand& x, const Operand& y);
+/// The larger and the smaller operand. NaN wins, and a tie shares the gradient.
+Value maximum(const Operand& x, const Operand& y);
+Value minimum(const Operand& x, const Operand& y);
+/// The angle of the point (x, y), in [-pi, pi].
+Value atan2(const Operand& y, const Operand& x);
+/// What is left of x after division by y, with the sign of y. An integer y of 0 is an error.
+Value remainder(const Operand& x, const Operand& y);
+/// The complex number with these parts, which are f32 or f64.
+Value complex(const Operand& real, const Operand& imag);
+
+namespace detail {
+
+/// The quotient of integers, rounded down.
+Value floor_divide(const Operand& x, const Operand& y);
+
+/// The `axis` attribute of arithmetic.
+struct Aligned {
+  int64_t axis = -1;
+
+  void fields(Fields& f) { f("axis", axis); }
+
+  /// The axis of a result of this rank at which an operand starts.
+  int64_t first_axis(int64_t operand_rank, int64_t rank) const {
+    return axis == -1 || operand_rank == rank ? rank - operand_rank : axis;
+  }
+  /// The operand's shape, with ones added or dropped so that it ends at the result's last axis.
+  Shape aligned(const TensorType& operand, int64_t rank) const;
+  Value aligned(const Value& operand, int64_t rank) const;
+  /// The type of the result.
+  TensorType broadcast(const TensorType& x, const TensorType& y) const;
+};
+
+}  // namespace detail
+}  // namespace weft

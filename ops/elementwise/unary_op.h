@@ -1,0 +1,31 @@
+#pragma once
+
+#include "weft/ops/builtin.h"
+
+namespace weft::detail {
+
+/// An elementwise op of one input and no attributes: a row of a table.
+struct Unary {
+  enum class Result { same, real, boolean };
+  using Rule = Value (*)(const Value& x, const Value& y, const Value& dy);
+  using Decomposition = Value (*)(const Value& x);
+
+  Kinds kinds;
+  Rule rule = nullptr;
+  Decomposition decomposition = nullptr;
+  Result result = Result::same;
+
+  TensorType infer(const TensorType& x) const {
+    require_kind(x, kinds);
+    return {result == Result::same ? x.dtype : result == Result::real ? real_dtype(x.dtype) : boolean, x.shape};
+  }
+  Gradients gradient(const Backward& b) const { return {rule(b.input(), b.output(), b.dout())}; }
+  Value decompose(const Value& x) const { return decomposition != nullptr ? decomposition(x) : Value(); }
+};
+
+/// Registers a row. Without a rule, the gradient is declared zero.
+void add_unary(OpRegistry& ops, const std::string& name, const Unary& row);
+
+Value apply_unary(std::string_view name, const Located& x);
+
+}  // namespace weft::detail

@@ -1,0 +1,19 @@
+#include "weft/ops/expand.h"
+
+#include "weft/ops/elementwise/unary.h"
+
+namespace weft::detail {
+
+Values expand(const Graph& graph, const Op& op, Values inputs, const std::vector<TensorType>& outputs) {
+  const auto is_narrow = [](const Value& input) { return input.defined() && is_half(input.dtype()); };
+  if (op.signature().traits.exact || std::ranges::none_of(inputs, is_narrow))
+    return op.body().call_decompose(graph, inputs);
+  for (Value& input : inputs) {
+    if (is_narrow(input)) input = cast(input, f32);
+  }
+  Values results = add_resolved(graph, op, inputs);
+  for (size_t k = 0; k < results.size(); ++k) results[k] = cast(results[k], outputs[k].dtype);
+  return results;
+}
+
+}  // namespace weft::detail

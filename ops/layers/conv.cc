@@ -1,0 +1,220 @@
+#include "weft/ops/layers/conv.h"
+
+#include "weft/ops/builtin.h"
+
+namespace weft {
+namespace detail {
+
+void Convolution::fields(Fields& f) {
+  f("stride", stride);
+  f("padding", padding);
+  f("dilation", dilation);
+  f("groups", groups);
+}
+
+void Convolution::resolve() {
+  resolve_per_axis("stride", stride, 2, 1);
+  resolve_per_axis("padding", padding, 2, 0);
+  resolve_per_axis("dilation", dilation, 2, 1);
+  require(groups > 0, "groups must be positive, not {}", groups);
+}
+
+TensorType Convolution::result(const TensorType& x, const TensorType& weight) const {
+  require_kind(x, floats);
+  require_same_dtype(x, &weight);
+  std::array<Dim, 4> dims = image_dims(x, format);
+  require(weight.rank() == 4 && dims[1].may_equal(weight.dim(1) * groups) && weight.dim(0).divisible_by(groups),
+          "the weight {} does not fit the channels of {} in {} groups", weight, x, groups);
+  dims[1] = weight.dim(0);
+  for (int k = 0; k < 2; ++k) {
+    const Dim room = dims[2 + k] + 2 * padding[k] - (weight.dim(2 + k) - 1) * dilation[k] - 1;
+    require(weight.dim(2 + k).may_reach(1) && room.may_reach(0),
+            "the window of {} does not fit into {} with padding {}", weight, x, padding);
+    dims[2 + k] = room / stride[k] + 1;
+  }
+  return image_like(x, format, dims);
+}
+
+namespace {
+
+using V = const Value&;
+
+Convolution in_nchw(Convolution convolution) {
+  convolution.format = DataFormat::nchw;
+  return convolution;
+}
+
+struct ConvolutionBackward : Convolution {
+  void check(const TensorType& x, const TensorType& weight, const TensorType& dout) const {
+    require(x.rank() == 4, "takes a batch of images, not {}", x);
+    require_type("dout", &dout, result(x, weight));
+  }
+};
+
+// A convolution is linear in each of x, the weight and dout, so these three ops are each other's gradients.
+Value convolve(const Convolution& convolution, V x, V weight, V bias = {});
+Value input_gradient(const Convolution& convolution, V x, V weight, V dout);
+Value weight_gradient(const Convolution& convolution, V x, V weight, V dout);
+
+struct Conv2dGradInput : ConvolutionBackward {
+  static constexpr auto signature = "conv2d_grad_input(x: shape, weight, dout) -> dx";
+
+  TensorType infer(const TensorType& x, const TensorType& weight, const TensorType& dout) const {
+    check(x, weight, dout);
+    return x;
+  }
+  Gradients gradient(const Backward& b) const {
+    return {{}, weight_gradient(*this, b.dout(), b.input(1), b.input(2)), convolve(*this, b.dout(), b.input(1))};
+  }
+};
+
+struct Conv2dGradWeight : ConvolutionBackward {
+  static constexpr auto signature = "conv2d_grad_weight(x, weight: shape, dout) -> dweight";
+
+  TensorType infer(const TensorType& x, const TensorType& weight, const TensorType& dout) const {
+    check(x, weight, dout);
+    return weight;
+  }
+  Gradients gradient(const Backward& b) const {
+    return {input_gradient(*this, b.input(0), b.dout(), b.input(2)), {}, convolve(*this, b.input(0), b.dout())};
+  }
+};
+
+struct Conv2d : Convolution {
+  static constexpr auto signature = "conv2d(x, weight, bias?) -> y";
+
+  void fields(Fields& f) {
+    Convolution::fields(f);
+    f("data_format", format);
+  }
+  TensorType infer(const TensorType& x, const TensorType& weight, const TensorType* bias) const {
+    TensorType y = result(x, weight);
+    require_type("the bias", bias, {x.dtype, {weight.dim(0)}});
+    return y;
+  }
+  Gradients gradient(const Backward& b) const {
+    const Value &x = b.input(0), &weight = b.input(1), &dout = b.dout();
+    if (!is_nchw(x.type(), format)) return {};
+    return b.each([&] { return input_gradient(*this, x, weight, dout); },
+                  [&] { return weight_gradient(*this, x, weight, dout); },
+                  [&] {
+                    return sum(dout, {0, 2, 3});
+                  });
+  }
+  Value decompose(V x, V weight, V bias) const {
+    if (is_nchw(x.type(), format)) return {};
+    return from_nchw(convolve(in_nchw(*this), to_nchw(x, format), weight, bias), x.rank(), format);
+  }
+};
+
+Value convolve(const Convolution& convolution, V x, V weight, V bias) {
+  return apply_op(Conv2d{convolution}, {x, weight, bias});
+}
+
+Value input_gradient(const Convolution& convolution, V x, V weight, V dout) {
+  return apply_op(Conv2dGradInput{{convolution}}, {x, weight, dout});
+}
+
+Value weight_gradient(const Convolution& convolution, V x, V weight, V dout) {
+  return apply_op(Conv2dGradWeight{{convolution}}, {x, weight, dout});
+}
+
+/// A convolution of images that are one pixel high.
+struct Conv1d : Convolution {
+  static constexpr auto signature = "conv1d(x, weight, bias?) -> y";
+
+  void resolve() {
+    resolve_per_axis("stride", stride, 1, 1);
+    resolve_per_axis("padding", padding, 1, 0);
+    resolve_per_axis("dilation", dilation, 1, 1);
+    flat().resolve();
+  }
+  Convolution flat() const { return {{1, stride[0]}, {0, padding[0]}, {1, dilation[0]}, groups}; }
+  TensorType infer(const TensorType& x, const TensorType& weight, const TensorType* bias) const {
+    require((x.rank() == 2 || x.rank() == 3) && weight.rank() == 3,
+            "takes [batch, in, length] and a weight of [out, in / groups, width], not {} and {}", x, weight);
+    const auto as_image = [](TensorType type) {
+      type.shape.insert(type.shape.end() - 1, 1);
+      return type;
+    };
+    TensorType y = Conv2d{flat()}.infer(as_image(x), as_image(weight), bias);
+    y.shape.erase(y.shape.end() - 2);
+    return y;
+  }
+  Value decompose(V x, V weight, V bias) const {
+    return squeeze(convolve(flat(), unsqueeze(x, {-2}), unsqueeze(weight, {-2}), bias), {-2});
+  }
+};
+
+struct Conv2dTranspose : Convolution {
+  static constexpr auto signature = "conv2d_transpose(x, weight, bias?) -> y";
+  Sizes output_padding{0};
+
+  void fields(Fields& f) {
+    Convolution::fields(f);
+    f("output_padding", output_padding);
+    f("data_format", format);
+  }
+  void resolve() {
+    Convolution::resolve();
+    resolve_per_axis("output_padding", output_padding, 2, 0);
+  }
+  TensorType infer(const TensorType& x, const TensorType& weight, const TensorType* bias) const {
+    require_kind(x, floats);
+    require_same_dtype(x, &weight);
+    std::array<Dim, 4> dims = image_dims(x, format);
+    require(weight.rank() == 4 && dims[1].may_equal(weight.dim(0)) && dims[1].divisible_by(groups),
+            "the weight {} does not fit the channels of {} in {} groups", weight, x, groups);
+    dims[1] = weight.dim(1) * groups;
+    require_type("the bias", bias, {x.dtype, {dims[1]}});
+    for (int k = 0; k < 2; ++k) {
+      require(output_padding[k] < std::max(stride[k], dilation[k]),
+              "output_padding {} must be less than the stride {} or the dilation {}", output_padding, stride, dilation);
+      const Dim reach = (dims[2 + k] - 1) * stride[k] + (weight.dim(2 + k) - 1) * dilation[k] + 1;
+      const Dim size = reach - 2 * padding[k] + output_padding[k];
+      require(min(size, min(dims[2 + k], weight.dim(2 + k))).may_reach(1), "{} and {} with padding {} leave no output",
+              x, weight, padding);
+      dims[2 + k] = size;
+    }
+    return image_like(x, format, dims);
+  }
+  Value decompose(V x, V weight, V bias) const {
+    const auto [n, c, h, w] = image_dims(infer(x.type(), weight.type(), nullptr), format);
+    // Output padding of a whole stride makes room for windows that x has no element for.
+    const Shape missing{0, 0, output_padding[0] / stride[0], output_padding[1] / stride[1]};
+    const Value dout = pad(to_nchw(x, format), Shape(4, 0), missing);
+    const Value y = input_gradient(in_nchw(*this), zeros(x.graph(), {n, c, h, w}, x.dtype()), weight, dout);
+    return from_nchw(bias.defined() ? add(y, bias, 1) : y, x.rank(), format);
+  }
+};
+
+template <class Options>
+Convolution convolution_of(const Options& options) {
+  return {listed(options.stride), listed(options.padding), listed(options.dilation), options.groups,
+          options.data_format};
+}
+
+}  // namespace
+
+void register_conv_ops(OpRegistry& ops) {
+  ops.add<Conv1d, Conv2d, Conv2dGradInput, Conv2dGradWeight, Conv2dTranspose>();
+}
+
+}  // namespace detail
+
+Value conv1d(const Operand& x, const Operand& weight, const Operand& bias, const Conv1dOptions& options) {
+  const detail::Conv1d op{{{options.stride}, {options.padding}, {options.dilation}, options.groups}};
+  return apply_to_operands(op, {x, weight, bias});
+}
+
+Value conv2d(const Operand& x, const Operand& weight, const Operand& bias, const Conv2dOptions& options) {
+  return apply_to_operands(detail::Conv2d{detail::convolution_of(options)}, {x, weight, bias});
+}
+
+Value conv2d_transpose(const Operand& x, const Operand& weight, const Operand& bias,
+                       const Conv2dTransposeOptions& options) {
+  const detail::Conv2dTranspose op{detail::convolution_of(options), detail::listed(options.output_padding)};
+  return apply_to_operands(op, {x, weight, bias});
+}
+
+}  // namespace weft

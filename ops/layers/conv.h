@@ -1,0 +1,57 @@
+// Convolutions, as PyTorch defines them: cross-correlations, whose weights keep one layout in both data formats.
+// The batch axis of x may be left out.
+#pragma once
+
+#include "weft/ops/operand.h"
+#include "weft/ops/shape/image.h"
+
+namespace weft {
+
+struct Conv1dOptions {
+  int64_t stride = 1;
+  int64_t padding = 0;
+  int64_t dilation = 1;
+  int64_t groups = 1;
+};
+/// x is [batch, in, length], the weight [out, in / groups, width], and the optional bias [out].
+Value conv1d(const Operand& x, const Operand& weight, const Operand& bias = {}, const Conv1dOptions& options = {});
+
+struct Conv2dOptions {
+  HeightWidth stride = 1;
+  HeightWidth padding = 0;
+  HeightWidth dilation = 1;
+  int64_t groups = 1;
+  DataFormat data_format = DataFormat::nchw;
+};
+/// The weight is [out, in / groups, height, width], and the optional bias [out].
+Value conv2d(const Operand& x, const Operand& weight, const Operand& bias = {}, const Conv2dOptions& options = {});
+
+struct Conv2dTransposeOptions {
+  HeightWidth stride = 1;
+  HeightWidth padding = 0;
+  HeightWidth output_padding = 0;
+  HeightWidth dilation = 1;
+  int64_t groups = 1;
+  DataFormat data_format = DataFormat::nchw;
+};
+/// The gradient of `conv2d` with respect to its input, as a layer. The weight is [in, out / groups, height, width].
+Value conv2d_transpose(const Operand& x, const Operand& weight, const Operand& bias = {},
+                       const Conv2dTransposeOptions& options = {});
+
+namespace detail {
+
+/// What conv2d and its two grad ops share. The grad ops, and all kernels, take NCHW batches only.
+struct Convolution {
+  Sizes stride{1};
+  Sizes padding{0};
+  Sizes dilation{1};
+  int64_t groups = 1;
+  DataFormat format = DataFormat::nchw;
+
+  void fields(Fields& f);
+  void resolve();
+  TensorType result(const TensorType& x, const TensorType& weight) const;
+};
+
+}  // namespace detail
+}  // namespace weft

@@ -1,0 +1,35 @@
+// Normalisations. Each `scale` and `bias` is optional.
+#pragma once
+
+#include "weft/ops/operand.h"
+
+namespace weft {
+
+struct NormOptions {
+  int64_t axis = -1;  ///< The first of the axes that are normalised. The scale and the bias have their shape.
+  double epsilon = 1e-5;
+};
+/// Gives the last axes a mean of 0 and a variance of 1, then scales and shifts them.
+Value layer_norm(const Operand& x, const Operand& scale = {}, const Operand& bias = {}, NormOptions options = {});
+/// Gives the last axes a root mean square of 1, then scales them.
+Value rms_norm(const Operand& x, const Operand& scale = {}, NormOptions options = {});
+
+/// Normalises each sample's channels (axis 1) in groups, then scales and shifts each channel.
+Value group_norm(const Operand& x, int64_t groups, const Operand& scale = {}, const Operand& bias = {},
+                 double epsilon = 1e-5);
+
+struct BatchNormOptions {
+  bool training = true;  ///< Normalise by the batch's statistics. Otherwise by the running ones, which stay.
+  double momentum = 0.1;
+  double epsilon = 1e-5;
+};
+struct BatchNormResult {
+  Value y;
+  Value mean;      ///< The next running mean.
+  Value variance;  ///< The next running variance, which is unbiased.
+};
+/// Normalises each channel (axis 1). No gradient flows into or out of the running statistics.
+BatchNormResult batch_norm(const Located& x, const Value& scale, const Value& bias, const Value& mean,
+                           const Value& variance, BatchNormOptions options = {});
+
+}  // namespace weft

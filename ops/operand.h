@@ -1,0 +1,42 @@
+#pragma once
+
+#include <initializer_list>
+#include <type_traits>
+#include <variant>
+
+#include "weft/core/graph/op.h"
+
+namespace weft {
+
+/// An argument that may be a Value, or anything that becomes one in the graph of the other arguments: a Parameter,
+/// a Tensor, a size or a number. Sizes and numbers take the dtype of the other arguments, which must be able to hold
+/// them.
+class Operand {
+ public:
+  /// An absent optional argument.
+  Operand() = default;
+  Operand(const Value& value, Location where = {}) : content_(value), where_(where) {}
+  Operand(const Located& value) : content_(Value(value)), where_(value.where) {}
+  Operand(const Parameter& parameter, Location where = {}) : content_(parameter), where_(where) {}
+  Operand(const Tensor& tensor, Location where = {}) : content_(tensor), where_(where) {}
+  Operand(const Dim& size, Location where = {}) : content_(size), where_(where) {}
+  Operand(const Scalar& number, Location where = {}) : content_(number), where_(where) {}
+  template <class T>
+  requires std::is_arithmetic_v<T> Operand(T number, Location where = {}) : content_(Scalar(number)), where_(where) {}
+  template <class T>
+  Operand(std::complex<T> number, Location where = {}) : content_(Scalar(number)), where_(where) {}
+
+  /// The line that passed it.
+  Location where() const { return where_; }
+
+ private:
+  friend Value apply_to_operands(const Op& op, std::initializer_list<Operand> operands);
+
+  std::variant<Value, Parameter, Tensor, Dim, Scalar> content_;
+  Location where_{nullptr, 0};
+};
+
+/// Like `apply_op`. At least one operand must be a Value.
+Value apply_to_operands(const Op& op, std::initializer_list<Operand> operands);
+
+}  // namespace weft

@@ -1,0 +1,102 @@
+#include "weft/ops/shape/pad.h"
+
+#include "weft/ops/builtin.h"
+
+namespace weft {
+
+std::span<const std::string_view> names_of(PadMode /*mode*/) {
+  static constexpr std::array<std::string_view, 4> names{"constant", "reflect", "replicate", "circular"};
+  return names;
+}
+
+namespace detail {
+namespace {
+
+struct Pad {
+  static constexpr auto signature = "pad(x) -> y";
+  Shape before, after;
+  PadOptions options;
+
+  void fields(Fields& f) {
+    f.required("before", before);
+    f.required("after", after);
+    f("value", options.value);
+    f("mode", options.mode);
+  }
+
+  TensorType infer(const TensorType& x) const {
+    require(std::ssize(before) == x.rank() && std::ssize(after) == x.rank(),
+            "before {} and after {} need one size for each axis of {}", before, after, x);
+    TensorType y = x;
+    for (int64_t axis = 0; axis < x.rank(); ++axis) {
+      const Dim &size = x.shape[axis], margin = max(before[axis], after[axis]);
+      const Dim needed = options.mode == PadMode::reflect     ? margin + min(margin, 1)
+                         : options.mode == PadMode::circular  ? margin
+                         : options.mode == PadMode::replicate ? min(margin, 1)
+                                                              : 0;
+      require(size.may_reach(max(needed, max(-before[axis], 0) + max(-after[axis], 0))),
+              "axis {} of {} is too short for margins of {} and {}", axis, x, before[axis], after[axis]);
+      y.shape[axis] = before[axis] + size + after[axis];
+    }
+    return y;
+  }
+
+  Value decompose(const Value& x) const {
+    Value y = x;
+    for (int64_t axis = 0; axis < x.rank(); ++axis) {
+      if (before[axis] == 0 && after[axis] == 0) continue;
+      y = options.mode == PadMode::constant ? with_constant_margins(y, axis) : gather(y, sources(y, axis), axis);
+    }
+    return reshaped(y, infer(x.type()).shape);
+  }
+
+  Value with_constant_margins(const Value& x, int64_t axis) const {
+    const auto margin = [&](const Dim& size) {
+      Shape shape = x.shape();
+      shape[axis] = max(size, 0);
+      return broadcast_to(x.graph().constant(Tensor::full(x.dtype(), {}, options.value)), shape);
+    };
+    const Dim start = max(-before[axis], 0), end = x.dim(axis) - max(-after[axis], 0);
+    const Value kept = start == 0 && end == x.dim(axis) ? x : slice(x, start, end, {.axis = axis});
+    return concat({margin(before[axis]), kept, margin(after[axis])}, axis);
+  }
+
+  /// For each place of the result along the axis, the place of x that it repeats.
+  Value sources(const Value& x, int64_t axis) const {
+    const Dim last = x.dim(axis) - 1;
+    const Value places = arange(x.graph(), -before[axis], x.dim(axis) + after[axis]);
+    if (options.mode == PadMode::reflect) return last - abs(last - abs(places));
+    if (options.mode == PadMode::replicate) return minimum(relu(places), last);
+    return remainder(places, x.dim(axis));
+  }
+};
+
+struct Tril {
+  static constexpr auto signature = "tril(x) -> y";
+  static constexpr OpTraits traits{.exact = true};
+  int64_t diagonal = 0;
+
+  void fields(Fields& f) { f("diagonal", diagonal); }
+  TensorType infer(const TensorType& x) const {
+    require(x.rank() >= 2, "takes matrices, not {}", x);
+    return x;
+  }
+  Value decompose(const Value& x) const {
+    const Value rows = unsqueeze(arange(x.graph(), x.dim(-2)), {1}), columns = arange(x.graph(), x.dim(-1));
+    return where(columns <= rows + std::clamp(diagonal, -max_elements, max_elements), x, 0);
+  }
+};
+
+}  // namespace
+
+void register_pad_ops(OpRegistry& ops) { ops.add<Pad, Tril>(); }
+
+}  // namespace detail
+
+Value pad(const Located& x, const Shape& before, const Shape& after, const PadOptions& options) {
+  return apply_op(detail::Pad{before, after, options}, {x}, x.where);
+}
+
+Value tril(const Located& x, int64_t diagonal) { return apply_op(detail::Tril{diagonal}, {x}, x.where); }
+
+}  // namespace weft

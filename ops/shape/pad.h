@@ -1,0 +1,23 @@
+#pragma once
+
+#include "weft/ops/operand.h"
+
+namespace weft {
+
+/// What fills a margin: a number, the mirror image without the edge, the edge, or the other end.
+enum class PadMode : uint8_t { constant, reflect, replicate, circular };
+
+/// The names of the enumerators, for `Fields`.
+std::span<const std::string_view> names_of(PadMode);
+
+struct PadOptions {
+  PadMode mode = PadMode::constant;
+  Scalar value = 0;
+};
+/// Adds margins. There is one size in `before` and one in `after` for each axis. A negative one crops.
+Value pad(const Located& x, const Shape& before, const Shape& after, const PadOptions& options = {});
+
+/// Keeps the elements of the last two axes whose column is at most their row plus `diagonal`, and zeroes the rest.
+Value tril(const Located& x, int64_t diagonal = 0);
+
+}  // namespace weft

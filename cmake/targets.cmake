@@ -14,4 +14,6 @@ function(weft_program name)
   add_executable(${name} ${program_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PRIVATE weft::weft ${program_LINK})
   weft_configure(${name})
+  # Programs spend their time in the library, and -O1 builds much faster.
+  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
 endfunction()

@@ -6,6 +6,7 @@ const OpRegistry& builtin_ops() {
   static const OpRegistry registry = [] {
     OpRegistry ops;
     register_activation_ops(ops);
+    register_adam_ops(ops);
     register_attention_ops(ops);
     register_binary_ops(ops);
     register_broadcast_ops(ops);

@@ -11,6 +11,7 @@ namespace weft::detail {
 const OpRegistry& builtin_ops();
 
 void register_activation_ops(OpRegistry& ops);
+void register_adam_ops(OpRegistry& ops);
 void register_attention_ops(OpRegistry& ops);
 void register_binary_ops(OpRegistry& ops);
 void register_broadcast_ops(OpRegistry& ops);

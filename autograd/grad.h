@@ -1,0 +1,43 @@
+// Derivatives as graph transforms. Their results are ordinary Values, which can be differentiated again.
+// Complex gradients follow PyTorch's convention. An op that lacks a rule on the path is an error that names it.
+#pragma once
+
+#include <concepts>
+#include <initializer_list>
+
+#include "weft/core/graph/parameter.h"
+#include "weft/core/graph/value.h"
+
+namespace weft {
+
+/// An argument that is one Value or several, and the line that passed it.
+struct ValueList : Values {
+  ValueList() = default;
+  ValueList(const Value& value, Location where = {}) : Values{value}, where(where) {}
+  ValueList(std::initializer_list<Value> values, Location where = {}) : Values(values), where(where) {}
+  ValueList(Values values, Location where = {}) : Values(std::move(values)), where(where) {}
+
+  Location where{nullptr, 0};
+};
+
+/// For each of `wrt`, the gradient of the sum of `of[i] * seeds[i]`. Without seeds, they are ones.
+/// Where nothing connects the two, the gradient is zeros.
+Values grad(const ValueList& of, const Values& wrt, const ValueList& seeds = {});
+/// The same with respect to parameters, over all of their uses in the graph.
+Values grad(const ValueList& of, const Parameters& wrt, const ValueList& seeds = {});
+/// The same with respect to one Value or one Parameter.
+template <class T>
+requires std::derived_from<T, Value> || std::same_as<T, Parameter> Value grad(const ValueList& of, const T& wrt,
+                                                                              const ValueList& seeds = {}) {
+  return grad(of, std::vector<std::conditional_t<std::same_as<T, Parameter>, Parameter, Value>>{wrt}, seeds)[0];
+}
+
+/// Forward mode: how each of `of` changes when each of `wrt` moves along its tangent.
+Values jvp(const Values& of, const ValueList& wrt, const ValueList& tangents);
+/// The same for one Value.
+template <std::derived_from<Value> T>
+Value jvp(const T& of, const ValueList& wrt, const ValueList& tangents) {
+  return jvp(Values{of}, wrt, tangents)[0];
+}
+
+}  // namespace weft

@@ -1,0 +1,40 @@
+#include "weft/backends/cpu/cpu.h"
+
+#include "weft/backends/cpu/parallel.h"
+#include "weft/backends/cpu/simd/simd.h"
+#include "weft/backends/fusion.h"
+#include "weft/ops/expand.h"
+
+namespace weft::detail::cpu {
+namespace {
+
+void rewrite(Schedule& schedule, const PlanOptions& options) {
+  if (options.optimizations.fuse) fuse_elementwise(schedule, name);
+}
+
+std::vector<std::string> describe_devices() {
+  return {message("{} threads, {} instructions", default_threads(), instruction_set())};
+}
+
+}  // namespace
+
+Values expand_node(const Graph& graph, const Node& node) {
+  return expand(graph, node.op, values_of(graph, node.inputs), node.outputs);
+}
+
+BackendDef register_backend(KernelRegistry& kernels) {
+  BackendDef backend{.name = name, .expand = expand_node, .rewrite = rewrite, .describe_devices = describe_devices};
+  kernels.add_backend(backend);
+  register_conv_kernels(kernels);
+  register_elementwise_kernels(kernels);
+  register_index_kernels(kernels);
+  register_matmul_kernels(kernels);
+  register_movement_kernels(kernels);
+  register_pool_kernels(kernels);
+  register_random_kernels(kernels);
+  register_reduce_kernels(kernels);
+  register_running_kernels(kernels);
+  return backend;
+}
+
+}  // namespace weft::detail::cpu

@@ -1,0 +1,32 @@
+// The cpu backend, which has a kernel for every primitive op and dtype.
+#pragma once
+
+#include "weft/core/runtime/backend_def.h"
+#include "weft/core/runtime/registry.h"
+
+namespace weft::detail::cpu {
+
+inline const std::string name = "cpu";
+
+/// Returns what it registered, for other backends to start from.
+BackendDef register_backend(KernelRegistry& kernels);
+
+/// `BackendDef::expand` by an op's own decomposition.
+Values expand_node(const Graph& graph, const Node& node);
+
+/// The dtypes that C++ can compute in: all but the 16-bit floats.
+inline const std::vector<DType> native_dtypes{boolean, i8, u8, i16, i32, i64, f32, f64, c64, c128};
+inline const std::vector<DType> vector_dtypes{f32, f64};
+inline const std::vector<DType> every_dtype(all_dtypes.begin(), all_dtypes.end());
+
+void register_conv_kernels(KernelRegistry& kernels);
+void register_elementwise_kernels(KernelRegistry& kernels);
+void register_index_kernels(KernelRegistry& kernels);
+void register_matmul_kernels(KernelRegistry& kernels);
+void register_movement_kernels(KernelRegistry& kernels);
+void register_pool_kernels(KernelRegistry& kernels);
+void register_random_kernels(KernelRegistry& kernels);
+void register_reduce_kernels(KernelRegistry& kernels);
+void register_running_kernels(KernelRegistry& kernels);
+
+}  // namespace weft::detail::cpu

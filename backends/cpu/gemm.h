@@ -1,0 +1,68 @@
+// Matrix products in float32 and float64. Operands are reached through tables of offsets, so the same code serves any
+// strides, and the windows of a convolution too.
+#pragma once
+
+#include "weft/backends/cpu/simd/simd.h"
+
+namespace weft::detail::cpu {
+
+using Offsets = std::vector<int64_t>;
+
+/// The right operand, whose element (k, j) is at `depths[k] + j * column_stride`.
+/// Packed, it is a row of panels, each contiguous and a whole number of vectors wide.
+class RightMatrix {
+ public:
+  RightMatrix(DType dtype, Offsets depths, int64_t columns, int64_t column_stride);
+
+  int64_t depth() const { return std::ssize(depths_); }
+  int64_t columns() const { return columns_; }
+  int64_t packed_bytes() const;
+  /// Packs the panels of these columns, which start at the start of a panel.
+  void pack(std::byte* packed, const std::byte* b, Range columns) const;
+
+ private:
+  friend class Gemm;
+
+  int64_t padded(int64_t columns) const;
+  void pack_block(std::byte* block, const std::byte* b, Range depths, Range columns) const;
+
+  Offsets depths_;
+  int64_t columns_, column_stride_, bytes_;
+  std::optional<int64_t> depth_stride_;  // If the depths are evenly spaced.
+  const VectorProduct* product_;
+};
+
+class Gemm {
+ public:
+  struct Operands {
+    const std::byte* a;
+    const std::byte* b;
+    std::byte* c;
+    const std::byte* bias = nullptr;
+    bool is_packed = false;    ///< `b` is what `RightMatrix::pack` made.
+    bool accumulates = false;  ///< Add to what c holds.
+  };
+  /// A part of the product. Its columns start at the start of a panel.
+  struct Block {
+    Range rows, depths, columns;
+  };
+
+  /// a(i, k) is at `a_rows[i] + a_depths[k]`, and c(i, j) at `c_rows[i] + j`.
+  Gemm(Offsets a_rows, Offsets a_depths, RightMatrix b, Offsets c_rows);
+
+  const RightMatrix& right() const { return b_; }
+  Block whole() const { return {{0, std::ssize(a_rows_)}, {0, b_.depth()}, {0, b_.columns()}}; }
+  int64_t panel_width() const { return b_.product_->panel_width; }
+  /// The work of the whole product, as `Team` counts it.
+  double work() const;
+  int64_t scratch_bytes() const;
+
+  void operator()(const Operands& operands, const Block& block, std::byte* scratch) const;
+
+ private:
+  Offsets a_rows_, a_depths_, c_rows_;
+  RightMatrix b_;
+  int64_t max_depths_;
+};
+
+}  // namespace weft::detail::cpu

@@ -1,0 +1,44 @@
+// The inner loops of elementwise ops.
+#pragma once
+
+#include <map>
+#include <string>
+#include <tuple>
+
+#include "weft/core/tensor/dtype.h"
+
+namespace weft::detail::cpu {
+
+/// A loop may read and write up to the next multiple of this many elements.
+inline constexpr int64_t loop_granule = 32;
+
+/// An operand, whose element i is at `i & mask`. One number for all places is a granule of copies.
+struct Stream {
+  static constexpr int64_t advancing = -1, repeating = loop_granule - 1;
+
+  const void* data;
+  int64_t mask;
+
+  template <class T>
+  const T* at(int64_t i) const {
+    return static_cast<const T*>(data) + (i & mask);
+  }
+};
+
+inline constexpr size_t max_loop_operands = 4;
+
+/// The result may be one of the operands.
+using Loop = void (*)(void* result, const Stream* operands, int64_t count);
+
+/// By name, the dtype of the last operand, and that of the result.
+using LoopTable = std::map<std::tuple<std::string, DType, DType>, Loop>;
+
+/// A loop for every primitive and dtype.
+void add_scalar_loops(LoopTable& loops);
+
+/// Replaces loops with faster ones for this CPU, and adds those that do two ops at once.
+void add_vector_loops(LoopTable& loops);
+
+const LoopTable& loop_table();
+
+}  // namespace weft::detail::cpu

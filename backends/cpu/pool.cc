@@ -1,0 +1,62 @@
+#include "weft/ops/layers/pool.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "weft/backends/cpu/cpu.h"
+#include "weft/backends/cpu/simd/simd.h"
+#include "weft/backends/images.h"
+#include "weft/backends/movement.h"
+#include "weft/core/tensor/storage.h"
+
+namespace weft::detail::cpu {
+namespace {
+
+std::vector<WindowSpan> spans_along(const Pooling& pooling, int k, int64_t size, int64_t windows, int64_t stride) {
+  const int64_t taps = pooling.kernel_size[k], dilation = pooling.dilation[k], padding = pooling.padding[k];
+  std::vector<WindowSpan> spans;
+  for (int64_t window = 0; window < windows; ++window) {
+    const int64_t start = window * pooling.stride[k] - padding;
+    const int64_t first = ceil_div(std::max<int64_t>(-start, 0), dilation);
+    const int64_t count = std::max<int64_t>(std::min(taps, ceil_div(size - start, dilation)) - first, 0);
+    spans.push_back({(start + first * dilation) * stride, count, dilation * stride,
+                     pooling.count_include_pad ? std::min(taps, size + padding - start) : count});
+  }
+  return spans;
+}
+
+/// The first input is the image, or stands for its shape. The last is what is pooled, or the gradient to spread.
+template <ImagePooling VectorPooling::*function, bool is_gradient>
+Launch prepare_pooling(KernelSetup& setup) {
+  const auto& pooling = setup.op.get<Pooling>();
+  const Array &x = setup.inputs[0], &y = setup.outputs[0];
+  const Sizes pooled = sizes_of(pooling.result(type_of(x)).shape);
+  const int64_t batch = x.sizes[0], channels = x.sizes[1];
+  const ImageWindows windows{spans_along(pooling, 0, x.sizes[2], pooled[2], x.sizes[3] * channels),
+                             spans_along(pooling, 1, x.sizes[3], pooled[3], channels), channels};
+  const auto image_bytes = [&](const Array& array) { return array.count() / batch * size_of(array.dtype); };
+  const Team team(setup.threads, 3.0 * static_cast<double>(x.count()), batch);
+  return [=, pool = vector_pooling(y.dtype).*function, last = setup.inputs.size() - 1, x_bytes = image_bytes(x),
+          from_bytes = image_bytes(setup.inputs.back()), to_bytes = image_bytes(y)](const KernelCall& call) {
+    team.for_each(batch, [&](int64_t n) {
+      if (is_gradient) std::memset(call.output() + n * to_bytes, 0, to_bytes);
+      pool(windows, call.input(0) != nullptr ? call.input(0) + n * x_bytes : nullptr, call.input(last) + n * from_bytes,
+           call.output() + n * to_bytes);
+    });
+  };
+}
+
+}  // namespace
+
+void register_pool_kernels(KernelRegistry& kernels) {
+  const auto add = [&](const char* op, Launch (*prepare)(KernelSetup&)) {
+    kernels.add(op, name, Layout::channels_last, vector_dtypes, {prepare, unless_nchw<Pooling>});
+  };
+  add("max_pool2d", prepare_pooling<&VectorPooling::max, false>);
+  add("max_pool2d_select", prepare_pooling<&VectorPooling::max_select, false>);
+  add("max_pool2d_grad", prepare_pooling<&VectorPooling::max_grad, true>);
+  add("avg_pool2d", prepare_pooling<&VectorPooling::mean, false>);
+  add("avg_pool2d_grad", prepare_pooling<&VectorPooling::mean_grad, true>);
+}
+
+}  // namespace weft::detail::cpu

@@ -1,0 +1,204 @@
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "weft/backends/cpu/simd/loops.cc"
+#include <hwy/foreach_target.h>
+// The rest of this file is compiled once for each instruction set.
+#include <cmath>
+
+#include <hwy/contrib/math/math-inl.h>
+
+#include "weft/backends/cpu/loops.h"
+#include "weft/backends/cpu/simd/simd.h"
+#include "weft/backends/cpu/simd/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::detail::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class T>
+using Mask = hn::Mask<Tag<T>>;
+
+template <class T>
+HWY_INLINE Mask<T> load_mask(const bool* from) {
+  const hn::RebindToUnsigned<Tag<T>> words;
+  const hn::Rebind<uint32_t, Tag<T>> narrow_words;
+  const hn::Rebind<uint8_t, Tag<T>> bytes;
+  const auto flags = hn::PromoteTo(narrow_words, hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(from)));
+  if constexpr (sizeof(T) == 4)
+    return hn::RebindMask(Tag<T>(), hn::Eq(flags, hn::Set(words, 1)));
+  else
+    return hn::RebindMask(Tag<T>(), hn::Eq(hn::PromoteTo(words, flags), hn::Set(words, 1)));
+}
+
+template <class T>
+HWY_INLINE void store_mask(Mask<T> mask, bool* to) {
+  const hn::RebindToUnsigned<Tag<T>> words;
+  const hn::Rebind<uint8_t, Tag<T>> bytes;
+  const auto flags = hn::IfThenElseZero(hn::RebindMask(words, mask), hn::Set(words, 1));
+  hn::StoreU(hn::TruncateTo(bytes, flags), bytes, reinterpret_cast<uint8_t*>(to));
+}
+
+template <class T, class Operand>
+HWY_INLINE auto load_operand(const Operand* from) {
+  if constexpr (std::same_as<Operand, bool>)
+    return load_mask<T>(from);
+  else
+    return load(from);
+}
+
+template <class T, class Function, class Result, class... Operands, size_t... k>
+HWY_INLINE void run_loop(Result* result, const Stream* operands, int64_t count, std::index_sequence<k...> /*places*/) {
+  const std::array<Stream, sizeof...(k)> streams{operands[k]...};
+  for (int64_t i = 0; i < count; i += loop_granule) {
+    const std::tuple from{streams[k].template at<Operands>(i)...};
+#pragma GCC unroll 4
+    for (int64_t j = 0; j < loop_granule; j += lanes<T>) {
+      const auto y = Function()(load_operand<T>(std::get<k>(from) + j)...);
+      if constexpr (std::same_as<Result, bool>)
+        store_mask<T>(y, result + i + j);
+      else
+        store(y, result + i + j);
+    }
+  }
+}
+
+template <class T, class Function, class Result, class... Operands>
+HWY_FLATTEN void vector_loop(void* result, const Stream* operands, int64_t count) {
+  run_loop<T, Function, Result, Operands...>(static_cast<Result*>(result), operands, count,
+                                             std::index_sequence_for<Operands...>());
+}
+
+/// Highway's functions hold in a range. A vector that leaves it goes to the C library.
+template <class V, class T = Element<V>>
+HWY_NOINLINE V lane_by_lane(V x, T (*function)(T)) {
+  std::array<T, lanes<T>> values{};
+  store(x, values.data());
+  for (T& value : values) value = function(value);
+  return load(values.data());
+}
+
+template <class V, class T = Element<V>>
+HWY_INLINE bool is_moderate_angle(V x) {
+  return hn::AllTrue(Tag<T>(), hn::Le(hn::Abs(x), splat(T(30000))));
+}
+
+/// A logarithm `y`, mended where the number that it is taken of is not positive and finite.
+template <class V, class T = Element<V>>
+HWY_INLINE V with_log_limits(V y, V x) {
+  const V limit = hn::IfThenElse(hn::Eq(x, splat(T(0))), splat(-infinity<T>),
+                                 hn::IfThenElse(hn::Lt(x, splat(T(0))), hn::NaN(Tag<T>()), x));
+  return hn::IfThenElse(hn::And(hn::Lt(splat(T(0)), x), hn::Lt(x, splat(infinity<T>))), y, limit);
+}
+
+/// Maclaurin's series below 0.5, and above it formula 7.1.26 of Abramowitz and Stegun, whose error is 1.5e-7.
+HWY_INLINE Vector<float> error_function(Vector<float> x) {
+  const auto polynomial = [](Vector<float> t, std::array<float, 6> coefficients) {
+    Vector<float> sum = splat(coefficients[0]);
+#pragma GCC unroll 8
+    for (size_t k = 1; k < coefficients.size(); ++k) sum = hn::MulAdd(sum, t, splat(coefficients[k]));
+    return sum;
+  };
+  const auto size = hn::Abs(x), square = hn::Mul(x, x), one = splat(1.0F);
+  const auto near = hn::Mul(hn::Mul(size, splat(2 * std::numbers::inv_sqrtpi_v<float>)),
+                            polynomial(square, {-1.0F / 1320, 1.0F / 216, -1.0F / 42, 0.1F, -1.0F / 3, 1}));
+  const auto tail = polynomial(hn::Div(one, hn::MulAdd(size, splat(0.3275911F), one)),
+                               {1.061405429F, -1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F, 0});
+  const auto far = hn::NegMulAdd(tail, exponential(hn::Neg(square)), one);
+  return hn::CopySignToAbs(hn::IfThenElse(hn::Lt(size, splat(0.5F)), near, far), x);
+}
+
+template <class T>
+struct Rows {
+  using V = Vector<T>;
+  LoopTable& loops;
+
+  template <class Result, class... Operands, class Function>
+  void add(const char* name, Function /*function*/) const {
+    loops[{name, dtype_of<T>(), dtype_of<Result>()}] = vector_loop<T, Function, Result, Operands...>;
+  }
+
+  void add_arithmetic() const {
+    add<T, T>("neg", [](V x) { return hn::Neg(x); });
+    add<T, T>("abs", [](V x) { return hn::Abs(x); });
+    add<T, T>("sqrt", [](V x) { return hn::Sqrt(x); });
+    add<T, T>("floor", [](V x) { return hn::Floor(x); });
+    add<T, T>("relu", [](V x) { return hn::IfThenZeroElse(hn::Lt(x, splat(T(0))), x); });
+    add<T, T, T>("add", [](V x, V y) { return hn::Add(x, y); });
+    add<T, T, T>("subtract", [](V x, V y) { return hn::Sub(x, y); });
+    add<T, T, T>("multiply", [](V x, V y) { return hn::Mul(x, y); });
+    add<T, T, T>("divide", [](V x, V y) { return hn::Div(x, y); });
+    add<T, T, T>("maximum", [](V x, V y) { return hn::IfThenElse(hn::Or(hn::Lt(x, y), hn::IsNaN(y)), y, x); });
+    add<T, T, T>("minimum", [](V x, V y) { return hn::IfThenElse(hn::Or(hn::Lt(y, x), hn::IsNaN(y)), y, x); });
+  }
+
+  void add_logic() const {
+    add<bool, T, T>("equal", [](V x, V y) { return hn::Eq(x, y); });
+    add<bool, T, T>("less", [](V x, V y) { return hn::Lt(x, y); });
+    add<bool, T, T>("less_equal", [](V x, V y) { return hn::Le(x, y); });
+    add<T, bool, T, T>("where", [](Mask<T> condition, V x, V y) { return hn::IfThenElse(condition, x, y); });
+  }
+
+  void add_analysis() const {
+    add<T, T>("exp", [](V x) { return exponential(x); });
+    add<T, T>("tanh", [](V x) { return hyperbolic_tangent(x); });
+    add<T, T>("sigmoid", [](V x) { return logistic(x); });
+    add<T, T>("expm1", [](V x) {
+      if (!hn::AllFalse(Tag<T>(), hn::Lt(splat(T(80)), x))) return lane_by_lane<V, T>(x, std::expm1);
+      return hn::CopySign(exponential_less_one(clamped(x, T(-80), T(80))), x);
+    });
+    add<T, T>("log", [](V x) { return with_log_limits(hn::Log(Tag<T>(), x), x); });
+    add<T, T>("log1p", [](V x) { return with_log_limits(hn::Log1p(Tag<T>(), x), hn::Add(x, splat(T(1)))); });
+    add<T, T>("sin", [](V x) { return is_moderate_angle(x) ? hn::Sin(Tag<T>(), x) : lane_by_lane<V, T>(x, std::sin); });
+    add<T, T>("cos", [](V x) { return is_moderate_angle(x) ? hn::Cos(Tag<T>(), x) : lane_by_lane<V, T>(x, std::cos); });
+    if constexpr (std::same_as<T, float>) add<T, T>("erf", [](V x) { return error_function(x); });
+  }
+
+  /// The operands of the inner op come first.
+  void add_pairs() const {
+    const auto multiply_add = [](V x, V y, V z) { return hn::MulAdd(x, y, z); };
+    const auto multiply_twice = [](V x, V y, V z) { return hn::Mul(hn::Mul(x, y), z); };
+    const auto add_multiply = [](V x, V y, V z) { return hn::Mul(hn::Add(x, y), z); };
+    const auto subtract_multiply = [](V x, V y, V z) { return hn::Mul(hn::Sub(x, y), z); };
+    for (const char* name : {"add(multiply,_)", "add(_,multiply)"}) add<T, T, T, T>(name, multiply_add);
+    for (const char* name : {"multiply(multiply,_)", "multiply(_,multiply)"}) add<T, T, T, T>(name, multiply_twice);
+    for (const char* name : {"multiply(add,_)", "multiply(_,add)"}) add<T, T, T, T>(name, add_multiply);
+    for (const char* name : {"multiply(subtract,_)", "multiply(_,subtract)"}) add<T, T, T, T>(name, subtract_multiply);
+    add<T, T, T, T>("subtract(_,multiply)", [](V x, V y, V z) { return hn::NegMulAdd(x, y, z); });
+    add<T, T, T, T, T>("where(less,_,_)", [](V a, V b, V x, V y) { return hn::IfThenElse(hn::Lt(a, b), x, y); });
+    add<T, T, T, T, T>("where(less_equal,_,_)", [](V a, V b, V x, V y) { return hn::IfThenElse(hn::Le(a, b), x, y); });
+  }
+
+  void add_all() const {
+    add_arithmetic();
+    add_logic();
+    add_analysis();
+    add_pairs();
+  }
+};
+
+}  // namespace
+
+// Without vectors, the scalar loops do as well.
+void add_loops([[maybe_unused]] LoopTable& loops) {
+#if HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+  Rows<float>{loops}.add_all();
+  Rows<double>{loops}.add_all();
+#endif
+}
+
+const char* target_name() { return hwy::TargetName(HWY_TARGET); }
+
+}  // namespace weft::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace weft::detail::cpu {
+
+HWY_EXPORT(add_loops);
+HWY_EXPORT(target_name);
+
+void add_vector_loops(LoopTable& loops) { HWY_DYNAMIC_DISPATCH(add_loops)(loops); }
+
+const char* instruction_set() { return HWY_DYNAMIC_DISPATCH(target_name)(); }
+
+}  // namespace weft::detail::cpu
+#endif

@@ -1,0 +1,99 @@
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "weft/backends/cpu/simd/product.cc"
+#include <hwy/foreach_target.h>
+// The rest of this file is compiled once for each instruction set.
+#include "weft/backends/cpu/simd/simd.h"
+#include "weft/backends/cpu/simd/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::detail::cpu::HWY_NAMESPACE {
+namespace {
+
+// A tile's sums, one row of b and one element of a must fit in the vector registers.
+constexpr int max_vectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
+constexpr int short_tile = 4;
+
+constexpr int tall_tile(int vectors) { return vectors == max_vectors ? 6 : 8; }
+
+/// Computes `height` rows from `first` on, or as many as are left.
+template <class T, int height, int vectors>
+HWY_INLINE void multiply_tile(const PanelProduct& p, int64_t first) {
+  const int64_t last_row = p.rows - 1, last_count = p.columns - (vectors - 1) * lanes<T>;
+  const auto count = [last_count](int v) { return v == vectors - 1 ? last_count : lanes<T>; };
+  const T* a[height];               // NOLINT(*-c-arrays): GCC keeps these in registers
+  Vector<T> sums[height][vectors];  // NOLINT(*-c-arrays)
+#pragma GCC unroll 8
+  for (int r = 0; r < height; ++r) {
+    a[r] = reinterpret_cast<const T*>(p.a) + p.a_rows[height == short_tile ? std::min(first + r, last_row) : first + r];
+#pragma GCC unroll 4
+    for (int v = 0; v < vectors; ++v) sums[r][v] = splat(T(0));
+  }
+
+  const T* b = reinterpret_cast<const T*>(p.b);
+  const int64_t b_stride = p.b_stride;
+#pragma GCC unroll 2
+  for (const int64_t *offset = p.a_depths, *end = offset + p.depth; offset != end; ++offset, b += b_stride) {
+    Vector<T> row[vectors];  // NOLINT(*-c-arrays)
+#pragma GCC unroll 4
+    for (int v = 0; v < vectors; ++v) row[v] = load(b + v * lanes<T>);
+#pragma GCC unroll 8
+    for (int r = 0; r < height; ++r) {
+      const Vector<T> element = splat(a[r][*offset]);
+#pragma GCC unroll 4
+      for (int v = 0; v < vectors; ++v) sums[r][v] = hn::MulAdd(element, row[v], sums[r][v]);
+    }
+  }
+
+  T* const c = reinterpret_cast<T*>(p.c);
+  const T* const bias = reinterpret_cast<const T*>(p.bias);
+  const int64_t* const c_rows = p.c_rows + first;
+  const bool accumulates = p.accumulates;
+#pragma GCC unroll 8
+  for (int r = 0; r < height; ++r) {
+    if (height == short_tile && first + r > last_row) break;
+    T* y = c + c_rows[r];
+    const T* addend = accumulates ? y : bias;
+#pragma GCC unroll 4
+    for (int v = 0; v < vectors; ++v) {
+      if (addend != nullptr) sums[r][v] = hn::Add(sums[r][v], load(addend + v * lanes<T>, count(v)));
+      store(sums[r][v], y + v * lanes<T>, count(v));
+    }
+  }
+}
+
+template <class T, int vectors>
+void multiply(const PanelProduct& p) {
+  if constexpr (vectors > 1) {
+    if (p.columns <= (vectors - 1) * lanes<T>) return multiply<T, vectors - 1>(p);
+  }
+  constexpr int tall = tall_tile(vectors);
+  int64_t row = 0;
+  // Eight rows are two short tiles, where a tall one would leave two.
+  for (; p.rows - row >= tall && (tall == 8 || p.rows - row != 8); row += tall) multiply_tile<T, tall, vectors>(p, row);
+  for (; row < p.rows; row += short_tile) multiply_tile<T, short_tile, vectors>(p, row);
+}
+
+template <class T>
+VectorProduct product() {
+  return {lanes<T>, max_vectors * lanes<T>, multiply<T, max_vectors>};
+}
+
+}  // namespace
+
+VectorProduct product_for(DType dtype) { return dtype == f32 ? product<float>() : product<double>(); }
+
+}  // namespace weft::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace weft::detail::cpu {
+
+HWY_EXPORT(product_for);
+
+const VectorProduct& vector_product(DType dtype) {
+  static const std::array tables{HWY_DYNAMIC_DISPATCH(product_for)(f32), HWY_DYNAMIC_DISPATCH(product_for)(f64)};
+  return tables[dtype == f32 ? 0 : 1];
+}
+
+}  // namespace weft::detail::cpu
+#endif

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "weft/core/runtime/schedule.h"
+
+namespace weft::detail {
+
+/// Replaces chains of elementwise steps of one size with one step of the backend's "fused" kernel. Only steps whose
+/// kernel has `formula_may_overwrite` among its traits take part.
+void fuse_elementwise(Schedule& schedule, const std::string& backend);
+
+}  // namespace weft::detail

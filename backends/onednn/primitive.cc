@@ -1,0 +1,122 @@
+#include "weft/backends/onednn/primitive.h"
+
+#include <algorithm>
+
+#include <omp.h>
+
+#include "weft/core/tensor/storage.h"
+
+namespace weft::detail::onednn {
+namespace {
+
+dnnl::memory::data_type data_type(DType dtype) {
+  return dtype == f32 ? dnnl::memory::data_type::f32 : dnnl::memory::data_type::bf16;
+}
+
+bool has_bfloat16() {
+  try {
+    const Descriptor matrix = strided(bf16, {2, 2}, {2, 1});
+    return static_cast<bool>(describe<dnnl::matmul>()(matrix, matrix, matrix));
+  } catch (const dnnl::error&) {
+    return false;
+  }
+}
+
+/// oneDNN takes as many threads as OpenMP offers the calling thread.
+class ThreadLimit {
+ public:
+  explicit ThreadLimit(int threads) { omp_set_num_threads(threads); }
+  ThreadLimit(const ThreadLimit&) = delete;
+  ThreadLimit& operator=(const ThreadLimit&) = delete;
+  ~ThreadLimit() { omp_set_num_threads(saved_); }
+
+ private:
+  int saved_ = omp_get_max_threads();
+};
+
+template <class Action>
+auto call_onednn(int threads, const Action& action) {
+  const ThreadLimit limit(threads);
+  try {
+    return action();
+  } catch (const dnnl::error& error) {
+    fail("oneDNN: {}", error.what());
+  }
+}
+
+}  // namespace
+
+const std::vector<DType>& supported_dtypes() {
+  static const std::vector<DType> dtypes = has_bfloat16() ? std::vector{f32, bf16} : std::vector{f32};
+  return dtypes;
+}
+
+const dnnl::engine& engine() {
+  static const dnnl::engine cpu(dnnl::engine::kind::cpu, 0);
+  return cpu;
+}
+
+Descriptor strided(DType dtype, const Sizes& sizes, const Sizes& strides) { return {sizes, data_type(dtype), strides}; }
+
+Descriptor unconstrained(DType dtype, const Sizes& sizes) {
+  return {sizes, data_type(dtype), dnnl::memory::format_tag::any};
+}
+
+std::string unless_filled(const Op& /*op*/, const InputTypes& inputs) {
+  const auto is_empty = [](const TensorType* input) { return input != nullptr && input->count() == 0; };
+  return std::ranges::any_of(inputs, is_empty) ? "an operand is empty" : "";
+}
+
+Sequence::Place Sequence::temporary(const Descriptor& descriptor) {
+  const int64_t offset = setup_->scratch_bytes;
+  setup_->scratch_bytes += round_up(static_cast<int64_t>(descriptor.get_size()), storage_alignment);
+  return {Place::Kind::scratch, offset, descriptor};
+}
+
+void Sequence::add(const dnnl::primitive_desc_base& descriptor, std::vector<std::pair<int, Place>> arguments) {
+  if (descriptor.scratchpad_desc().get_size() > 0) {
+    arguments.emplace_back(DNNL_ARG_SCRATCHPAD, temporary(descriptor.scratchpad_desc()));
+  }
+  Step step{dnnl::primitive(descriptor.get()), std::move(arguments), {}};
+  for (const auto& [role, place] : step.places) {
+    step.arguments.emplace(role, dnnl::memory(place.descriptor, engine(), DNNL_MEMORY_NONE));
+  }
+  steps_.push_back(std::move(step));
+}
+
+void Sequence::add_reorder(const Place& from, const Place& to) {
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  add(dnnl::reorder::primitive_desc(engine(), from.descriptor, engine(), to.descriptor, attributes),
+      {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}});
+}
+
+Sequence::Place Sequence::in_layout(const Place& from, const Descriptor& layout) {
+  if (from.descriptor == layout) return from;
+  const Place copy = temporary(layout);
+  add_reorder(from, copy);
+  return copy;
+}
+
+void Sequence::operator()(const KernelCall& call) {
+  for (const Step& step : steps_) {
+    for (const auto& [role, place] : step.places) {
+      // oneDNN's handles are not const. No input has padding, which is all that it would write.
+      std::byte* address = place.kind == Place::Kind::input    ? const_cast<std::byte*>(call.input(place.position))
+                           : place.kind == Place::Kind::output ? call.output()
+                                                               : call.scratch() + place.position;
+      step.arguments.at(role).set_data_handle(address);
+    }
+    step.primitive.execute(stream_, step.arguments);
+    stream_.wait();
+  }
+}
+
+std::function<Launch(KernelSetup&)> guarded(Launch (*prepare)(KernelSetup&)) {
+  return [prepare](KernelSetup& setup) -> Launch {
+    const Launch launch = call_onednn(setup.threads, [&] { return prepare(setup); });
+    return [launch, threads = setup.threads](const KernelCall& call) { call_onednn(threads, [&] { launch(call); }); };
+  };
+}
+
+}  // namespace weft::detail::onednn

@@ -1,0 +1,81 @@
+// What oneDNN's kernels share.
+#pragma once
+
+#include <functional>
+#include <unordered_map>
+
+#include "weft/backends/onednn/versions.h"
+#include "weft/core/runtime/registry.h"
+
+namespace weft::detail::onednn {
+
+inline const std::string name = "onednn";
+
+void register_conv_kernels(KernelRegistry& kernels);
+void register_matmul_kernels(KernelRegistry& kernels);
+void register_slice_kernels(KernelRegistry& kernels);
+
+/// float32, and bfloat16 if oneDNN has it on this CPU.
+const std::vector<DType>& supported_dtypes();
+
+const dnnl::engine& engine();
+
+using Descriptor = dnnl::memory::desc;
+
+Descriptor strided(DType dtype, const Sizes& sizes, const Sizes& strides);
+/// In whatever layout the primitive likes best.
+Descriptor unconstrained(DType dtype, const Sizes& sizes);
+
+template <class Kind, class... Hint>
+auto describe(const Hint&... hint) {
+  // With a scratchpad of our own, Programs on different threads can share a cached primitive.
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  return describer<Kind>(engine(), attributes, hint...);
+}
+
+/// oneDNN computes nothing for an empty operand, not even the zeros of an empty sum.
+std::string unless_filled(const Op& op, const InputTypes& inputs);
+
+/// Primitives that run in turn on a kernel's memory.
+class Sequence {
+ public:
+  struct Place {
+    enum class Kind { input, output, scratch };
+    Kind kind;
+    int64_t position;  ///< Of an input, or the offset in scratch memory.
+    Descriptor descriptor;
+  };
+
+  explicit Sequence(KernelSetup& setup) : setup_(&setup) {}
+
+  static Place input(int64_t position, const Descriptor& descriptor) {
+    return {Place::Kind::input, position, descriptor};
+  }
+  static Place output(const Descriptor& descriptor) { return {Place::Kind::output, 0, descriptor}; }
+  Place temporary(const Descriptor& descriptor);
+
+  /// `arguments` go by oneDNN's DNNL_ARG numbers.
+  void add(const dnnl::primitive_desc_base& descriptor, std::vector<std::pair<int, Place>> arguments);
+  void add_reorder(const Place& from, const Place& to);
+  /// `from`, or a copy of it if its layout is another.
+  Place in_layout(const Place& from, const Descriptor& layout);
+
+  void operator()(const KernelCall& call);
+
+ private:
+  struct Step {
+    dnnl::primitive primitive;
+    std::vector<std::pair<int, Place>> places;
+    std::unordered_map<int, dnnl::memory> arguments;
+  };
+
+  KernelSetup* setup_;  // Only while the kernel is prepared.
+  dnnl::stream stream_{engine()};
+  std::vector<Step> steps_;
+};
+
+/// A `Kernel::prepare` that keeps oneDNN to the plan's threads, and turns its exceptions into Errors.
+std::function<Launch(KernelSetup&)> guarded(Launch (*prepare)(KernelSetup&));
+
+}  // namespace weft::detail::onednn

@@ -1,0 +1,30 @@
+// Tensors, types and ops' attributes as JSON. Numbers that JSON lacks are the strings "nan", "inf" and "-inf".
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "weft/core/graph/op.h"
+
+namespace weft::detail {
+
+using Json = nlohmann::json;
+
+/// Parses text, and refuses deep nesting before it can exhaust the stack.
+Json parse_json(std::string_view text);
+
+/// The member of an object, which must be there.
+const Json& member(const Json& object, const std::string& key);
+const Json::array_t& list_from(const Json& json);
+const std::string& text_from(const Json& json);
+
+/// A list of sizes and names of sizes.
+Shape shape_from(const Json& json);
+
+/// {"dtype": "float32", "shape": [2], "data": [0.5, 1]}. The parts of a complex number follow each other.
+Tensor tensor_from(const Json& json);
+Json to_json(const Tensor& tensor);
+
+/// The op with the attributes of a JSON object in place of its defaults.
+Op with_attributes(const Op& op, const Json& attributes);
+
+}  // namespace weft::detail

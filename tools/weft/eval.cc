@@ -1,0 +1,114 @@
+#include <istream>
+#include <map>
+#include <ostream>
+
+#include "commands.h"
+#include "weft/autograd/grad.h"
+#include "weft/core/runtime/backend_def.h"
+#include "weft/io/json.h"
+#include "weft/ops/builtin.h"
+
+namespace weft::tool {
+namespace {
+
+using detail::Json;
+using detail::list_from;
+using detail::member;
+using detail::text_from;
+
+/// No line of C++ is to blame for a request's mistakes.
+const Location nowhere{nullptr, 0};
+
+/// The graph of one request.
+class Request {
+ public:
+  explicit Request(const Json& request) {
+    const Json& inputs = member(request, "inputs");
+    require(inputs.is_object(), "\"inputs\" must be an object");
+    for (const auto& [name, input] : inputs.items()) add_input(name, input);
+    for (const Json& node : list_from(member(request, "nodes"))) add_node(node);
+  }
+
+  Json answer(const Json& wanted, const CompileOptions& options) const {
+    Program program = compile(inputs_, values_named(wanted), options);
+    const std::vector<Tensor> results = program(tensors_);
+    Json outputs = Json::object();
+    for (size_t k = 0; k < results.size(); ++k) outputs[text_from(wanted[k])] = detail::to_json(results[k]);
+    return {{"outputs", std::move(outputs)}, {"fallbacks", program.plan(tensors_).fallbacks}};
+  }
+
+ private:
+  void add_input(const std::string& name, const Json& input) {
+    try {
+      const Tensor& tensor = tensors_.emplace_back(detail::tensor_from(input));
+      const Shape shape = detail::shape_from(input[input.contains("declared") ? "declared" : "shape"]);
+      define(name, inputs_.emplace_back(graph_.input(name, tensor.dtype(), shape, nowhere)));
+    } catch (const Error& error) {
+      fail("the input \"{}\": {}", name, error.what());
+    }
+  }
+
+  void add_node(const Json& node) {
+    const std::string& op = text_from(member(node, "op"));
+    const Values results = op == "grad" || op == "jvp" ? differentiate(op, node) : apply(op, node);
+    const Json::array_t& names = list_from(member(node, "outputs"));
+    require(names.size() <= results.size(), "{}: it has {} outputs, not {}", op, results.size(), names.size());
+    for (size_t k = 0; k < names.size(); ++k) define(text_from(names[k]), results[k]);
+  }
+
+  Values differentiate(const std::string& op, const Json& node) const {
+    const Values of = values_named(member(node, "of")), wrt = values_named(member(node, "wrt"));
+    const Values seeds = node.contains("seeds") ? values_named(node["seeds"]) : Values();
+    return op == "grad" ? grad({of, nowhere}, wrt, seeds) : jvp(of, {wrt, nowhere}, seeds);
+  }
+
+  Values apply(const std::string& name, const Json& node) const {
+    const Op op = detail::with_attributes(detail::builtin_ops()[name], node.value("attrs", Json::object()));
+    return apply_all(graph_, op, values_named(member(node, "inputs")), nowhere);
+  }
+
+  void define(const std::string& name, const Value& value) {
+    require(values_.emplace(name, value).second, "the name \"{}\" is given twice", name);
+  }
+
+  /// Null stands for an absent input.
+  Values values_named(const Json& names) const {
+    Values values;
+    for (const Json& name : list_from(names)) {
+      require(name.is_null() || values_.contains(text_from(name)), "there is no value named {}", name.dump());
+      values.push_back(name.is_null() ? Value() : values_.at(text_from(name)));
+    }
+    return values;
+  }
+
+  Graph graph_;
+  Values inputs_;
+  std::vector<Tensor> tensors_;
+  std::map<std::string, Value> values_;
+};
+
+Json answer_to(const std::string& line, const CompileOptions& options) {
+  Json answer{{"id", nullptr}};
+  try {
+    const Json request = detail::parse_json(line);
+    if (request.contains("id")) answer["id"] = request["id"];
+    answer.update(Request(request).answer(member(request, "outputs"), options));
+  } catch (const Error& error) {
+    answer["error"] = error.what();
+  } catch (const std::bad_alloc&) {
+    answer["error"] = "out of memory";
+  }
+  return answer;
+}
+
+}  // namespace
+
+void serve_requests(std::istream& requests, std::ostream& answers, const CompileOptions& options) {
+  default_kernels().table().backend(options.backend);
+  for (std::string line; std::getline(requests, line) && answers.good();) {
+    if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
+    answers << answer_to(line, options).dump(-1, ' ', false, Json::error_handler_t::replace) << std::endl;
+  }
+}
+
+}  // namespace weft::tool

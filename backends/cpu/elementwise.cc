@@ -108,7 +108,7 @@ class FormulaKernel {
         }
       }
       for (const LoopProgram::Instruction& instruction : program_.instructions) {
-        std::array<Stream, max_loop_operands> operands;  // NOLINT(*-member-init): the loop reads only those set here
+        std::array<Stream, max_loop_operands> operands;
         for (int k = 0; k < instruction.operand_count; ++k) operands[k] = streams[instruction.operands[k]];
         std::byte* output =
             instruction.output >= 0 ? call.output(instruction.output) + start * instruction.bytes : nullptr;

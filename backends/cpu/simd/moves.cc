@@ -114,7 +114,7 @@ T row_sum(const T* x, int64_t count) {
 /// Adds up `rows` rows of `width` vectors, of which the last has `last` elements.
 template <int width, class T>
 HWY_INLINE void add_columns(T* y, const T* x, int64_t rows, int64_t stride, int64_t last) {
-  std::array<Vector<T>, width> totals;  // NOLINT(*-member-init): filled below
+  std::array<Vector<T>, width> totals;
   totals.fill(splat(T(0)));
   for (int64_t row = 0; row < rows; ++row) {
 #pragma GCC unroll 4

@@ -1,0 +1,4 @@
+// The public part of this floor.
+#pragma once
+
+#include "weft/autograd/grad.h"

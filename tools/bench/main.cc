@@ -1,0 +1,98 @@
+// Times training steps by the method of tools/peers/workloads.py, and prints the same JSON lines.
+#include <chrono>
+#include <iostream>
+
+#include <CLI/CLI.hpp>
+#include <nlohmann/json.hpp>
+
+#include "workloads.h"
+
+namespace {
+
+using namespace weft;
+
+constexpr int checked_steps = 5, rounds = 10;
+constexpr double round_seconds = 0.15;
+
+struct Options {
+  std::vector<std::string> workloads = bench::workload_names;
+  CompileOptions compile;
+  std::string dtype = "float32";
+  bool plan = false, profile = false;
+};
+
+double now() { return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+
+/// The median of all rounds but the first.
+double seconds_per_step(const std::function<double()>& step) {
+  std::vector<double> times;
+  for (int round = 0; round < rounds; ++round) {
+    const double start = now();
+    double count = 0;
+    for (; now() - start < round_seconds; ++count) step();
+    if (round > 0) times.push_back((now() - start) / count);
+  }
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
+void measure(const std::string& name, const Options& options) {
+  const double start = now();
+  const bench::Workload workload = bench::make_workload(name, parse_dtype(options.dtype));
+  Program program = workload.compile_step(options.compile);
+  Tensor loss(parse_dtype(options.dtype), {});
+  const auto step = [&] {
+    program.run(workload.batch, {&loss, 1});
+    return loss.item<double>();
+  };
+  std::vector<double> losses{step()};
+  const double first_step = now() - start;
+  while (losses.size() < checked_steps) losses.push_back(step());
+
+  const nlohmann::ordered_json row{{"workload", name},
+                                   {"peer", "weft"},
+                                   {"step_us", std::round(seconds_per_step(step) * 1e7) / 10},
+                                   {"first_step_s", std::round(first_step * 1e3) / 1e3},
+                                   {"losses", losses}};
+  std::cout << row.dump() << std::endl;
+  if (options.plan) std::cerr << program.plan(workload.batch).text;
+  if (options.profile) std::cerr << program.profile(workload.batch, 50).table();
+}
+
+int run(int argc, char** argv) {
+  Options options;
+  CLI::App app("Times the training steps of the benchmark", "weft-bench");
+  app.add_option("workloads", options.workloads, "By default, all")->check(CLI::IsMember(bench::workload_names));
+  app.add_option("--backend", options.compile.backend, "The backend to run on")->capture_default_str();
+  app.add_option("--threads", options.compile.threads, "The most host threads to use")->check(CLI::PositiveNumber);
+  app.add_option("--dtype", options.dtype, "Of the parameters and the data")->capture_default_str();
+  app.add_flag("--plan", options.plan, "Also print the plan, to standard error");
+  app.add_flag("--profile", options.profile, "Also print the time by op, to standard error");
+  Optimizations& on = options.compile.optimizations;
+  const std::map<std::string, bool*> switches{{"simplify", &on.simplify},
+                                              {"fold_constants", &on.fold_constants},
+                                              {"fuse", &on.fuse},
+                                              {"elide_views", &on.elide_views},
+                                              {"in_place", &on.in_place},
+                                              {"tile", &on.tile},
+                                              {"regroup_products", &on.regroup_products}};
+  std::vector<std::string> without;
+  app.add_option("--without", without, "An optimisation to switch off")
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember(switches));
+  CLI11_PARSE(app, argc, argv);
+  for (const std::string& name : without) *switches.at(name) = false;
+  for (const std::string& name : options.workloads) measure(name, options);
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    return run(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "weft-bench: " << error.what() << '\n';
+    return 1;
+  }
+}

@@ -33,11 +33,12 @@ Program compile(const Values& inputs, const Values& outputs, const CompileOption
   require(options.threads >= 0 && options.threads <= max_threads, "compile: threads must be from 0 to {}, not {}",
           max_threads, options.threads);
   const int threads = options.threads > 0 ? options.threads : detail::cpu::default_threads();
-  return {inputs,
-          outputs,
-          options.updates,
-          options.kernels ? *options.kernels : default_kernels(),
-          {options.backend, options.strict, threads, options.optimizations, options.trap_non_finite}};
+  return {
+      inputs,
+      outputs,
+      options.updates,
+      options.kernels ? *options.kernels : default_kernels(),
+      {options.backend, options.strict, threads, options.optimizations, options.trap_non_finite, options.allow_tf32}};
 }
 
 Tensor evaluate(const Value& value, const CompileOptions& options) { return compile({}, {value}, options)()[0]; }

@@ -16,6 +16,10 @@ struct Backend {
   static constexpr const char* automatic = "auto";
   static constexpr const char* cpu = "cpu";
   static constexpr const char* onednn = "onednn";
+  /// An NVIDIA GPU.
+  static constexpr const char* cuda = "cuda";
+  /// An OpenCL device: the first GPU, unless the environment variable WEFT_XPU_DEVICE picks another.
+  static constexpr const char* xpu = "xpu";
 };
 
 /// The kernels that `compile` uses unless it is given others. Add to it before other threads compile.
@@ -32,6 +36,8 @@ struct CompileOptions {
   Optimizations optimizations{};
   /// Throw at the first NaN or infinity that an op makes, naming the op and its line. It slows the run.
   bool trap_non_finite = false;
+  /// Let `cuda` round the operands of float32 products and convolutions to TF32's 10 bits, which is faster.
+  bool allow_tf32 = false;
   /// By default, `default_kernels()`.
   std::optional<KernelRegistry> kernels{};
 };

@@ -43,6 +43,10 @@ NameScope::NameScope(const Graph& graph, const std::string& name) : OriginGuard(
   origin().scope = std::make_shared<const std::string>(origin().scope ? *origin().scope + "/" + name : name);
 }
 
+BackendScope::BackendScope(const Graph& graph, const std::string& backend) : OriginGuard(graph) {
+  origin().pin = std::make_shared<const std::string>(backend);
+}
+
 CallerScope::CallerScope(const Located& argument) : CallerScope(argument.graph(), argument.where) {}
 
 CallerScope::CallerScope(const Graph& graph, Location where) : OriginGuard(graph) {

@@ -59,6 +59,13 @@ class NameScope : detail::OriginGuard {
   NameScope(const Graph& graph, const std::string& name);
 };
 
+/// While it lives, new nodes are pinned to a backend: they and their gradients run there, whatever backend the Program
+/// is compiled for, and so do the updates of the parameters that they read. The innermost wins.
+class BackendScope : detail::OriginGuard {
+ public:
+  BackendScope(const Graph& graph, const std::string& backend);
+};
+
 /// While it lives, errors in new nodes point at the line that passed `argument`. A layer uses one to blame its caller.
 /// The outermost wins.
 class CallerScope : detail::OriginGuard {

@@ -7,20 +7,27 @@ namespace weft {
 
 using detail::Access;
 
-Parameter::Parameter(const Tensor& initial, std::string name) : state_(std::make_shared<detail::ParameterState>()) {
-  state_->name = std::move(name);
-  state_->host = initial.clone();
+Parameter::Parameter(const Tensor& initial, std::string name)
+    : state_(std::make_shared<detail::ParameterState>(initial, std::move(name))) {}
+
+const std::string& Parameter::name() const { return Access::state(*this).name(); }
+
+TensorType Parameter::type() const { return Access::state(*this).type(); }
+
+Tensor Parameter::value() const {
+  detail::ParameterState& state = Access::state(*this);
+  auto& host = state.replica_on(nullptr);
+  state.refresh(host);
+  Tensor value = Tensor::uninitialized(state.type().dtype, detail::sizes_of(state.type().shape));
+  std::copy_n(host.memory.get(), state.bytes(), value.bytes().begin());
+  return value;
 }
-
-const std::string& Parameter::name() const { return Access::state(*this).name; }
-
-TensorType Parameter::type() const { return Access::state(*this).host.type(); }
-
-Tensor Parameter::value() const { return Access::state(*this).host.clone(); }
 
 void Parameter::set(const Tensor& value) const {
   require(value.type() == type(), "Parameter::set: \"{}\" is {}, not {}", name(), type(), value.type());
-  std::ranges::copy(value.bytes(), state_->host.bytes().begin());
+  auto& host = state_->replica_on(nullptr);
+  std::ranges::copy(value.bytes(), host.memory.get());
+  state_->mark_written(host);
 }
 
 }  // namespace weft

@@ -8,12 +8,13 @@
 
 namespace weft {
 namespace detail {
-struct ParameterState;
+class ParameterState;
 struct Access;
 }  // namespace detail
 
 /// A tensor that outlives runs: a weight, an optimizer's moment, a counter. It belongs to no graph, so that many
-/// graphs and Programs can share it. Copies of a Parameter are the same parameter.
+/// graphs and Programs can share it, on any backends: each sees the latest value. Copies of a Parameter are the same
+/// parameter.
 class Parameter {
  public:
   /// No parameter: an absent bias, say.

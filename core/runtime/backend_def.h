@@ -11,6 +11,7 @@
 
 namespace weft::detail {
 
+class Device;
 struct Schedule;
 
 struct BackendDef {
@@ -27,9 +28,11 @@ struct BackendDef {
   /// Computes a node that has no kernel from other nodes. Returns nothing if it cannot.
   Values (*expand)(const Graph& graph, const Node& node) = nullptr;
   /// Changes a plan's steps before they get layouts. Runs for each backend that the plan uses.
-  void (*rewrite)(Schedule& schedule, const PlanOptions& options) = nullptr;
+  std::function<void(Schedule& schedule, const PlanOptions& options)> rewrite{};
   /// A line about each device that the backend can use on this machine.
   std::vector<std::string> (*describe_devices)() = nullptr;
+  /// Set if the backend has memory of its own. Opens the device on first use, and throws if there is none.
+  std::function<Device&()> device{};
 };
 
 struct KernelEntry {

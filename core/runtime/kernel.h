@@ -9,6 +9,9 @@
 #include "weft/core/graph/op.h"
 
 namespace weft {
+namespace detail {
+struct DeviceSetup;
+}  // namespace detail
 
 /// The memory order that a kernel is given its arrays in.
 enum class Layout {
@@ -49,6 +52,8 @@ struct KernelSetup {
   std::vector<Array> outputs;
   int threads = 1;            ///< The most threads that it may use.
   int64_t scratch_bytes = 0;  ///< The kernel sets this to the temporary memory that it needs.
+
+  const detail::DeviceSetup* device = nullptr;  ///< Not public API.
 };
 
 /// The memory of one run of a kernel. Absent and shape-only inputs are null.
@@ -96,6 +101,8 @@ struct KernelTraits {
   bool (*may_overwrite)(const Op& op, size_t input, size_t output) = nullptr;
   /// Set if a backend that borrows this one's kernels should take it for some nodes.
   bool (*worth_borrowing)(const Op& op, const InputTypes& inputs) = nullptr;
+  /// Whether its memory is that of its backend's device. Any other kernel runs on the host, whatever its backend.
+  bool on_device = false;
 };
 
 }  // namespace detail

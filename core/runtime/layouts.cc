@@ -1,6 +1,6 @@
 #include <map>
 
-#include "weft/core/runtime/schedule.h"
+#include "weft/core/runtime/transfers.h"
 #include "weft/core/tensor/strides.h"
 
 namespace weft::detail {
@@ -13,7 +13,7 @@ Strides strides_in(Layout layout, const Sizes& sizes) {
 class LayoutAssigner {
  public:
   LayoutAssigner(Schedule& schedule, const Optimizations& optimizations)
-      : schedule_(schedule), optimizations_(optimizations), leaves_plan_(schedule.slots.size()) {
+      : schedule_(schedule), optimizations_(optimizations), transfers_(schedule), leaves_plan_(schedule.slots.size()) {
     for (const SlotId result : schedule.results) leaves_plan_[result] = true;
     for (const Schedule::Write& write : schedule.writes) leaves_plan_[write.value] = true;
   }
@@ -24,14 +24,31 @@ class LayoutAssigner {
         // A view of a constant that had to be copied may have grown too large to keep.
         if (step.when == Step::When::at_planning && step.reads(i) && !slot(step.inputs[i]).constant) unfold(step);
       }
-      if (!elide_view(step)) lay_out(step);
+      const bool idle = is_idle(step);
+      for (size_t i = 0; i < step.inputs.size() && !idle; ++i) {
+        if (step.reads(i)) step.inputs[i] = transfers_.located(step.inputs[i], schedule_.device_of(step), step.origin);
+      }
+      if (!elide_view(step)) lay_out(step, idle);
       schedule_.steps.push_back(std::move(step));
+    }
+    for (SlotId& result : schedule_.results) {
+      if (schedule_.device_of(result) == nullptr) continue;
+      result = transfers_.located(reordered(result, Layout::row_major, {}), nullptr, {});
+    }
+    // A parameter is written where its new value is.
+    for (Schedule::Write& write : schedule_.writes) {
+      write.target = transfers_.replica(write.target, schedule_.device_of(write.value));
     }
   }
 
  private:
   Slot& slot(SlotId id) { return schedule_.slots[id]; }
   bool is_small(SlotId id) { return slot(id).array.count() * size_of(slot(id).array.dtype) <= max_folded_bytes; }
+
+  bool is_idle(const Step& step) {
+    return std::ranges::none_of(
+        step.outputs, [&](SlotId output) { return slot(output).array.present && slot(output).array.count() > 0; });
+  }
 
   void unfold(Step& step) {
     step.when = Step::When::each_run;
@@ -50,15 +67,13 @@ class LayoutAssigner {
     output.array.strides = view->strides;
     output.buffer = input.buffer;
     output.offset = input.offset + view->offset;
-    for (size_t k = 1; k < step.outputs.size(); ++k) allocate(step.outputs[k], Layout::row_major);
+    for (size_t k = 1; k < step.outputs.size(); ++k) allocate(step.outputs[k], Layout::row_major, nullptr);
     step.when = Step::When::never;
     return true;
   }
 
-  void lay_out(Step& step) {
+  void lay_out(Step& step, bool idle) {
     const Layout layout = step.entry->key.layout;
-    const bool idle = std::ranges::none_of(
-        step.outputs, [&](SlotId output) { return slot(output).array.present && slot(output).array.count() > 0; });
     for (size_t i = 0; i < step.inputs.size() && layout != Layout::any && !idle; ++i) {
       if (!step.reads(i)) continue;
       step.inputs[i] = reordered(step.inputs[i], layout, step.origin);
@@ -69,7 +84,7 @@ class LayoutAssigner {
 
     const Strides followed = layout == Layout::any ? strides_to_follow(step) : Strides{};
     for (const SlotId output : step.outputs) {
-      allocate(output, layout);
+      allocate(output, layout, idle ? nullptr : schedule_.device_of(step));
       if (!followed.empty()) slot(output).array.strides = followed;
     }
   }
@@ -87,9 +102,9 @@ class LayoutAssigner {
     return {};
   }
 
-  void allocate(SlotId id, Layout layout) {
+  void allocate(SlotId id, Layout layout, Device* device) {
     slot(id).array.strides = strides_in(layout, slot(id).array.sizes);
-    schedule_.allocate(id);
+    schedule_.allocate(id, device);
   }
 
   /// The value in the given layout. Each value is copied into a layout at most once.
@@ -109,13 +124,14 @@ class LayoutAssigner {
       copy.when = Step::When::at_planning;
       slot(found->second).constant = true;
     }
-    schedule_.allocate(found->second);
+    schedule_.allocate(found->second, schedule_.device_of(id));
     schedule_.steps.push_back(std::move(copy));
     return found->second;
   }
 
   Schedule& schedule_;
   const Optimizations& optimizations_;
+  Transfers transfers_;
   std::vector<bool> leaves_plan_;
   std::map<std::pair<SlotId, Strides>, SlotId> reordered_;
 };

@@ -23,7 +23,7 @@ BufferId overwritable(const Schedule& schedule, int64_t position, size_t output,
 
 }  // namespace
 
-ArenaSize plan_memory(Schedule& schedule, const Optimizations& optimizations) {
+ArenaSize plan_memory(Schedule& schedule, const Optimizations& optimizations, const Device* device) {
   std::vector<int64_t> last_reader = schedule.last_readers();
   std::vector<int64_t> block_of(schedule.buffers.size(), none);
   std::vector<Lifetime> blocks;
@@ -31,7 +31,7 @@ ArenaSize plan_memory(Schedule& schedule, const Optimizations& optimizations) {
     const Step& step = schedule.steps[s];
     for (size_t k = 0; k < step.outputs.size() && step.when == Step::When::each_run; ++k) {
       const BufferId id = schedule.slots[step.outputs[k]].buffer;
-      if (schedule.buffers[id].kind != Buffer::Kind::arena) continue;
+      if (schedule.buffers[id].kind != Buffer::Kind::arena || schedule.buffers[id].device != device) continue;
       const BufferId reused = optimizations.in_place ? overwritable(schedule, s, k, last_reader) : none;
       if (reused != none) {
         block_of[id] = block_of[reused];

@@ -26,6 +26,7 @@ struct PlanOptions {
   int threads = 1;
   Optimizations optimizations;
   bool trap_non_finite = false;
+  bool allow_tf32 = false;
 };
 
 }  // namespace detail

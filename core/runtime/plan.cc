@@ -1,8 +1,5 @@
 #include "weft/core/runtime/plan.h"
 
-#include <chrono>
-
-#include "weft/core/graph/parameter_state.h"
 #include "weft/core/runtime/specialize.h"
 #include "weft/core/tensor/storage.h"
 
@@ -17,18 +14,8 @@ void run_rewrites(Schedule& schedule, const PlanOptions& options) {
   }
 }
 
-/// Gives an Error from `action` the op and the line that the step stands for.
-template <class Action>
-auto blaming(const Step& step, const Action& action) {
-  try {
-    return action();
-  } catch (const Error& error) {
-    fail_at(step.origin, error.what());
-  }
-}
-
-double microseconds_now() {
-  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now().time_since_epoch()).count();
+std::shared_ptr<std::byte> allocate_on(Device* device, int64_t bytes) {
+  return device != nullptr ? device->allocate(bytes) : allocate_host(bytes);
 }
 
 // Constants and the caller's inputs pass through the same untyped arguments as outputs do. No kernel writes them.
@@ -42,65 +29,88 @@ Plan::Plan(const Computation& computation, const std::vector<TensorType>& inputs
   for (const TensorType& input : inputs) inputs_.push_back({input.dtype, sizes_of(input.shape)});
   run_rewrites(schedule_, options);
   assign_layouts(schedule_, options.optimizations);
+  overlap_host_and_devices(schedule_);
   place_results(schedule_, options.optimizations);
-  arena_size_ = plan_memory(schedule_, options.optimizations);
-  arena_ = allocate_host(arena_size_.bytes);
-  prepare(options.threads);
+  add_place(nullptr, options);
+  for (Device* device : schedule_.devices()) add_place(device, options);
+  prepare_all(options.threads);
 }
 
-void Plan::prepare(int threads) {
+Plan::Place& Plan::place_of(const Device* device) { return *std::ranges::find(places_, device, &Place::device); }
+
+void Plan::add_place(Device* device, const PlanOptions& options) {
+  Place& place = places_.emplace_back(Place{device, plan_memory(schedule_, options.optimizations, device)});
+  place.arena = allocate_on(device, place.arena_size.bytes);
+  if (device != nullptr) place.queue = device->new_queue(options);
+}
+
+Launch Plan::prepare(const Step& step, int threads) {
+  KernelSetup setup{step.op, {}, {}, threads};
+  for (const SlotId input : step.inputs) {
+    setup.inputs.push_back(input != none ? schedule_.slots[input].array : Array{});
+    setup.inputs.back().present = input != none;
+  }
+  for (const SlotId output : step.outputs) setup.outputs.push_back(schedule_.slots[output].array);
+  Place& place = place_of(schedule_.device_of(step));
+  const DeviceSetup on_device{place.queue.get(), &step.origin, schedule_.writes_parameter(step)};
+  if (place.device != nullptr) setup.device = &on_device;
+  Launch launch = blaming(step, [&] { return step.entry->kernel->prepare(setup); });
+  place.scratch_bytes = std::max(place.scratch_bytes, setup.scratch_bytes);
+  return launch;
+}
+
+void Plan::prepare_all(int threads) {
   std::vector<std::pair<const Step*, Launch>> prepared;
-  int64_t scratch_bytes = 0;
   size_t argument_count = 0;
   for (const Step& step : schedule_.steps) {
     if (step.when == Step::When::never) continue;
-    KernelSetup setup{step.op, {}, {}, threads};
-    for (const SlotId input : step.inputs) {
-      setup.inputs.push_back(input != none ? schedule_.slots[input].array : Array{});
-      setup.inputs.back().present = input != none;
-    }
-    for (const SlotId output : step.outputs) setup.outputs.push_back(schedule_.slots[output].array);
-    prepared.emplace_back(&step, blaming(step, [&] { return step.entry->kernel->prepare(setup); }));
-    scratch_bytes = std::max(scratch_bytes, setup.scratch_bytes);
+    prepared.emplace_back(&step, prepare(step, threads));
     argument_count += step.inputs.size() + step.outputs.size();
   }
+  for (Place& place : places_) {
+    place.scratch = allocate_on(place.device, place.scratch_bytes);
+    if (place.queue) place.queue->build();
+  }
 
-  scratch_ = allocate_host(scratch_bytes);
   arguments_.resize(argument_count);
   void** arguments = arguments_.data();
+  std::vector<Instruction> folded, repeated;
   for (auto& [step, launch] : prepared) {
-    Instruction instruction{std::move(launch), {arguments, arguments + step->inputs.size(), scratch_.get()}, step};
-    arguments = bind_arguments(*step, arguments);
-    if (step->when == Step::When::at_planning) {
-      blaming(*step, [&] { instruction.launch(instruction.call); });
-    } else {
-      instructions_.push_back(std::move(instruction));
-    }
+    (step->when == Step::When::at_planning ? folded : repeated).push_back(bind(*step, std::move(launch), arguments));
+    arguments += step->inputs.size() + step->outputs.size();
   }
+  std::ranges::sort(read_parameters_);
+  read_parameters_.erase(std::unique(read_parameters_.begin(), read_parameters_.end()), read_parameters_.end());
+  Interpreter(schedule_, std::move(folded)).run();
+  interpreter_ = Interpreter(schedule_, std::move(repeated));
 }
 
-void** Plan::bind_arguments(const Step& step, void** arguments) {
-  for (size_t i = 0; i < step.inputs.size(); ++i, ++arguments) {
-    if (step.reads(i)) bind_argument(step.inputs[i], arguments);
+Instruction Plan::bind(const Step& step, Launch launch, void** arguments) {
+  const Place& place = place_of(schedule_.device_of(step));
+  for (size_t i = 0; i < step.inputs.size(); ++i) {
+    if (step.reads(i)) bind_argument(step.inputs[i], arguments + i, read_parameters_);
   }
-  for (const SlotId output : step.outputs) bind_argument(output, arguments++);
-  return arguments;
+  void** outputs = arguments + step.inputs.size();
+  for (size_t k = 0; k < step.outputs.size(); ++k) bind_argument(step.outputs[k], outputs + k, written_parameters_);
+  return {std::move(launch), {arguments, outputs, place.scratch.get()}, &step, place.queue.get()};
 }
 
-void Plan::bind_argument(SlotId id, void** argument) {
+void Plan::bind_argument(SlotId id, void** argument, std::vector<ParameterUse>& parameters) {
   const Slot& slot = schedule_.slots[id];
   const Buffer& buffer = schedule_.buffers[slot.buffer];
   const int64_t offset = slot.offset * size_of(slot.array.dtype);
   switch (buffer.kind) {
     case Buffer::Kind::arena:
-      *argument = arena_.get() + buffer.position + offset;
+      *argument = place_of(buffer.device).arena.get() + buffer.position + offset;
       break;
     case Buffer::Kind::constant:
-      *argument = address_of(*buffer.constant) + offset;
+      *argument = (buffer.device != nullptr ? buffer.device_constant.get() : address_of(*buffer.constant)) + offset;
       break;
-    case Buffer::Kind::parameter:
-      *argument = address_of(Access::state(buffer.parameter).host) + offset;
+    case Buffer::Kind::parameter: {
+      ParameterState& state = Access::state(buffer.parameter);
+      *argument = parameters.emplace_back(&state, &state.replica_on(buffer.device)).second->memory.get() + offset;
       break;
+    }
     case Buffer::Kind::input:
       input_patches_.push_back({argument, buffer.position, offset});
       break;
@@ -119,15 +129,9 @@ bool Plan::accepts(std::span<const Tensor> inputs) const {
 void Plan::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Profile* profile) {
   for (const Patch& patch : input_patches_) *patch.argument = address_of(inputs[patch.tensor]) + patch.offset;
   for (const Patch& patch : output_patches_) *patch.argument = address_of(outputs[patch.tensor]) + patch.offset;
-  for (const Instruction& instruction : instructions_) {
-    const Step& step = *instruction.step;
-    const double start = profile != nullptr ? microseconds_now() : 0;
-    blaming(step, [&] { instruction.launch(instruction.call); });
-    if (profile == nullptr) continue;
-    const double duration = microseconds_now() - start;
-    profile->events.push_back(
-        {step.entry->key, op_label(step.origin), step.origin.scope ? *step.origin.scope : "", start, duration});
-  }
+  for (const auto& [state, replica] : read_parameters_) state->refresh(*replica);
+  interpreter_.run(profile);
+  for (const auto& [state, replica] : written_parameters_) state->mark_written(*replica);
 }
 
 }  // namespace weft::detail

@@ -3,13 +3,13 @@
 #include <span>
 #include <vector>
 
+#include "weft/core/graph/parameter_state.h"
+#include "weft/core/runtime/interpreter.h"
 #include "weft/core/runtime/plan_summary.h"
-#include "weft/core/runtime/profile.h"
-#include "weft/core/runtime/schedule.h"
 
 namespace weft::detail {
 
-/// A computation made ready for inputs of fixed sizes, and its interpreter.
+/// A computation made ready for inputs of fixed sizes.
 class Plan {
  public:
   Plan(const Computation& computation, const std::vector<TensorType>& inputs, const KernelTable& table,
@@ -29,10 +29,13 @@ class Plan {
   PlanSummary summary() const;
 
  private:
-  struct Instruction {
-    Launch launch;
-    KernelCall call;
-    const Step* step;
+  /// What the plan has on the host, or on one device.
+  struct Place {
+    Device* device;
+    ArenaSize arena_size{};
+    int64_t scratch_bytes = 0;
+    std::shared_ptr<std::byte> arena{}, scratch{};
+    std::unique_ptr<Queue> queue{};
   };
 
   /// An argument that lies in a tensor of the caller's.
@@ -42,17 +45,22 @@ class Plan {
     int64_t offset;
   };
 
-  void prepare(int threads);
-  void** bind_arguments(const Step& step, void** arguments);
-  void bind_argument(SlotId id, void** argument);
+  using ParameterUse = std::pair<ParameterState*, ParameterState::Replica*>;
+
+  Place& place_of(const Device* device);
+  void add_place(Device* device, const PlanOptions& options);
+  Launch prepare(const Step& step, int threads);
+  void prepare_all(int threads);
+  Instruction bind(const Step& step, Launch launch, void** arguments);
+  void bind_argument(SlotId id, void** argument, std::vector<ParameterUse>& parameters);
 
   std::vector<Array> inputs_;
   Schedule schedule_;
-  ArenaSize arena_size_;
-  std::shared_ptr<std::byte> arena_, scratch_;
+  std::vector<Place> places_;  // The host is first.
   std::vector<void*> arguments_;
   std::vector<Patch> input_patches_, output_patches_;
-  std::vector<Instruction> instructions_;
+  std::vector<ParameterUse> read_parameters_, written_parameters_;
+  Interpreter interpreter_;
 };
 
 }  // namespace weft::detail

@@ -6,6 +6,8 @@
 namespace weft::detail {
 namespace {
 
+std::string prefix_of(const Device* device) { return device != nullptr ? device->backend() + " " : ""; }
+
 std::string place_text(const Buffer& buffer) {
   switch (buffer.kind) {
     case Buffer::Kind::arena:
@@ -28,7 +30,9 @@ std::string definition_text(const Schedule& schedule, SlotId id) {
   std::string text = message("%{}: {}", id, TensorType{array.dtype, shape_of(array.sizes)});
   if (!same_places(array.sizes, array.strides, row_major_strides(array.sizes)))
     text += message(" strides {}", array.strides);
-  return array.count() > 0 ? text + " @ " + place_text(schedule.buffers[slot.buffer]) : text;
+  if (array.count() == 0) return text;
+  const Buffer& buffer = schedule.buffers[slot.buffer];
+  return message("{} @ {}{}", text, prefix_of(buffer.device), place_text(buffer));
 }
 
 std::string step_text(const Schedule& schedule, const Step& step) {
@@ -50,7 +54,7 @@ std::string step_text(const Schedule& schedule, const Step& step) {
 }  // namespace
 
 PlanSummary Plan::summary() const {
-  PlanSummary summary{{}, schedule_.fallbacks, arena_size_.bytes, arena_size_.peak_live_bytes, {}};
+  PlanSummary summary{{}, schedule_.fallbacks, 0, 0, {}};
   std::vector<bool> defined(schedule_.slots.size());
   for (const Step& step : schedule_.steps) {
     for (size_t i = 0; i < step.inputs.size(); ++i) {
@@ -62,7 +66,11 @@ PlanSummary Plan::summary() const {
     summary.kernels.push_back(step.entry->key);
     summary.text += step_text(schedule_, step);
   }
-  summary.text += message("arena: {} bytes\n", summary.arena_bytes);
+  for (const Place& place : places_) {
+    summary.arena_bytes += place.arena_size.bytes;
+    summary.peak_live_bytes += place.arena_size.peak_live_bytes;
+    summary.text += message("{}arena: {} bytes\n", prefix_of(place.device), place.arena_size.bytes);
+  }
   if (!summary.fallbacks.empty()) summary.text += message("fallbacks: {}\n", join(summary.fallbacks));
   return summary;
 }

@@ -13,7 +13,7 @@ struct PlanSummary {
   std::vector<KernelKey> kernels;
   /// The ops that compute on another backend than the one asked for.
   std::vector<std::string> fallbacks;
-  /// The memory that intermediate values share.
+  /// The memory that intermediate values share, on the host and on all devices.
   int64_t arena_bytes = 0;
   /// The most bytes of intermediate values that are needed at once.
   int64_t peak_live_bytes = 0;

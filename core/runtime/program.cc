@@ -80,7 +80,7 @@ struct Program::State {
 Program::Program(const Values& inputs, const Values& outputs, const Updates& updates, const KernelRegistry& kernels,
                  const detail::PlanOptions& options)
     : state_(std::make_unique<State>(State{detail::Computation::of(inputs, outputs, updates), kernels, options})) {
-  kernels.table().backend(options.backend);
+  if (const auto& open_device = kernels.table().backend(options.backend).device) open_device();
   // With no size left to wait for, planning now reports its errors where the user compiles.
   std::vector<TensorType> types;
   for (const Value& input : inputs) types.push_back(input.type());

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "weft/core/runtime/schedule.h"
+#include "weft/core/runtime/transfers.h"
 #include "weft/core/tensor/strides.h"
 
 namespace weft::detail {
@@ -11,7 +11,7 @@ SlotId append_copy(Schedule& schedule, SlotId source, BufferId target = none) {
   Step copy = schedule.copy_step(source, row_major_strides(schedule.slots[source].array.sizes), {});
   const SlotId result = copy.outputs[0];
   if (target == none) {
-    schedule.allocate(result);
+    schedule.allocate(result, schedule.device_of(source));
   } else {
     schedule.slots[result].buffer = target;
   }
@@ -66,6 +66,15 @@ void write_in_place(Schedule& schedule) {
   std::erase_if(schedule.writes, [](const Schedule::Write& write) { return write.value == none; });
 }
 
+/// Moves the downloads that only the caller waits for to the end, so that they split no run of a device's kernels.
+void download_results_last(Schedule& schedule) {
+  const std::vector<int64_t> last_reader = schedule.last_readers();
+  std::stable_partition(schedule.steps.begin(), schedule.steps.end(), [&](const Step& step) {
+    return step.when != Step::When::each_run || !is_download(step) ||
+           last_reader[schedule.slots[step.outputs[0]].buffer] != none;
+  });
+}
+
 }  // namespace
 
 void place_results(Schedule& schedule, const Optimizations& optimizations) {
@@ -78,6 +87,7 @@ void place_results(Schedule& schedule, const Optimizations& optimizations) {
   }
   if (optimizations.in_place) write_in_place(schedule);
   for (const Schedule::Write& write : schedule.writes) append_copy(schedule, write.value, write.target);
+  if (!schedule.devices().empty()) download_results_last(schedule);
 }
 
 }  // namespace weft::detail

@@ -1,5 +1,6 @@
 #include "weft/core/runtime/schedule.h"
 
+#include "weft/core/runtime/transfers.h"
 #include "weft/core/tensor/strides.h"
 
 namespace weft::detail {
@@ -9,21 +10,52 @@ SlotId Schedule::add_slot(Slot slot) {
   return static_cast<SlotId>(slots.size()) - 1;
 }
 
-void Schedule::allocate(SlotId slot) {
-  const Array& array = slots[slot].array;
-  Buffer buffer{.bytes = array.count() * size_of(array.dtype)};
-  if (slots[slot].constant) {
+BufferId Schedule::add_buffer(DType dtype, int64_t count, bool constant, Device* device) {
+  Buffer buffer{.bytes = count * size_of(dtype), .device = device};
+  if (constant) {
     buffer.kind = Buffer::Kind::constant;
-    buffer.constant = std::make_shared<const Tensor>(Tensor::uninitialized(array.dtype, {array.count()}));
+    if (device != nullptr) {
+      buffer.device_constant = device->allocate(buffer.bytes);
+    } else {
+      buffer.constant = std::make_shared<const Tensor>(Tensor::uninitialized(dtype, {count}));
+    }
   }
-  slots[slot].buffer = static_cast<BufferId>(buffers.size());
   buffers.push_back(std::move(buffer));
+  return static_cast<BufferId>(buffers.size()) - 1;
+}
+
+void Schedule::allocate(SlotId slot, Device* device) {
+  slots[slot].buffer = add_buffer(slots[slot].array.dtype, slots[slot].array.count(), slots[slot].constant, device);
+}
+
+Device* Schedule::device_of(SlotId slot) const {
+  return slots[slot].buffer != none ? buffers[slots[slot].buffer].device : nullptr;
+}
+
+Device* Schedule::device_of(const Step& step) const {
+  return step.traits().on_device ? &table->backend(step.entry->key.backend).device() : nullptr;
+}
+
+std::vector<Device*> Schedule::devices() const {
+  std::vector<Device*> found;
+  for (const Step& step : steps) {
+    Device* device = device_of(step);
+    if (device != nullptr && std::ranges::count(found, device) == 0) found.push_back(device);
+  }
+  return found;
+}
+
+bool Schedule::writes_parameter(const Step& step) const {
+  return std::ranges::any_of(
+      step.outputs, [&](SlotId output) { return buffers[slots[output].buffer].kind == Buffer::Kind::parameter; });
 }
 
 Step Schedule::copy_step(SlotId source, Sizes strides, const Origin& origin) {
   const Array array{slots[source].array.dtype, slots[source].array.sizes, std::move(strides), true};
   const Op copy = Copy{};
-  Step step{copy, &table->at(copy.name(), host, array.dtype), {source}, {add_slot({array})}, origin};
+  const Device* device = device_of(source);
+  const std::string& backend = device != nullptr ? device->backend() : host;
+  Step step{copy, &table->at(copy.name(), backend, array.dtype), {source}, {add_slot({array})}, origin};
   if (step.origin.op == nullptr) step.origin.op = &copy.signature();
   if (array.count() == 0) step.when = Step::When::never;
   return step;
@@ -66,7 +98,9 @@ std::vector<int64_t> Schedule::last_readers() const {
   for (int64_t s = 0; s < std::ssize(steps); ++s) {
     const Step& step = steps[s];
     for (size_t i = 0; i < step.inputs.size() && step.when == Step::When::each_run; ++i) {
-      if (step.reads(i)) last[slots[step.inputs[i]].buffer] = s;
+      if (!step.reads(i)) continue;
+      int64_t& reader = last[slots[step.inputs[i]].buffer];
+      reader = is_upload(step) ? std::ssize(steps) : std::max(reader, s);
     }
   }
   return last;

@@ -5,6 +5,7 @@
 
 #include "weft/core/runtime/backend_def.h"
 #include "weft/core/runtime/computation.h"
+#include "weft/core/runtime/device.h"
 
 namespace weft::detail {
 
@@ -21,6 +22,8 @@ struct Buffer {
   int64_t position = 0;  ///< The offset in the arena, or the index among the Program's inputs or outputs.
   Parameter parameter{};
   std::shared_ptr<const Tensor> constant{};
+  Device* device = nullptr;  ///< Null on the host.
+  std::shared_ptr<std::byte> device_constant{};
 };
 
 /// A value. It gets its strides and its buffer from `assign_layouts`, unless it is a source.
@@ -76,9 +79,17 @@ struct Schedule {
   std::vector<std::string> fallbacks{};  ///< The ops that compute on another backend than they were meant for.
 
   SlotId add_slot(Slot slot);
+  /// Memory for `count` elements, in the arena unless they are constant.
+  BufferId add_buffer(DType dtype, int64_t count, bool constant, Device* device);
   /// Gives a slot, whose strides leave no gaps, memory of its own.
-  void allocate(SlotId slot);
-  /// A step that copies a slot into a new one with these strides. The new slot has no buffer yet.
+  void allocate(SlotId slot, Device* device = nullptr);
+  /// Where a slot lies, and where a step runs. Null is the host.
+  Device* device_of(SlotId slot) const;
+  Device* device_of(const Step& step) const;
+  /// The devices that steps run on.
+  std::vector<Device*> devices() const;
+  bool writes_parameter(const Step& step) const;
+  /// A step that copies a slot, where it lies, into a new one with these strides. The new slot has no buffer yet.
   Step copy_step(SlotId source, Sizes strides, const Origin& origin);
   /// Whether the slot is the whole of an arena buffer, in row-major order.
   bool fills_own_buffer(SlotId slot) const;
@@ -86,15 +97,19 @@ struct Schedule {
   bool may_write_over(const Step& step, size_t output, BufferId buffer) const;
   /// For each slot, how many steps, results and writes read it.
   std::vector<int32_t> use_counts() const;
-  /// For each buffer, the last step of a run that reads it.
+  /// For each buffer, the last step of a run that reads it. An upload may read until the run ends.
   std::vector<int64_t> last_readers() const;
 };
 
 /// Chooses each needed node's kernel. The computation has been specialized.
 Schedule lower(const Computation& computation, const KernelTable& table, const PlanOptions& options);
 
-/// Gives each value strides and a buffer. Views share their input's buffer, and copies meet kernels' layouts.
+/// Gives each value strides and a buffer. Views share their input's buffer, copies meet kernels' layouts, and
+/// transfers bring values to the kernels' devices and results to the host.
 void assign_layouts(Schedule& schedule, const Optimizations& optimizations);
+
+/// Reorders the steps so that devices get their work early, and the host does all it can before it waits for them.
+void overlap_host_and_devices(Schedule& schedule);
 
 /// Directs results into the caller's tensors, and new values into parameters. A parameter is written after every read
 /// of its old value, and after every step that can fail.
@@ -105,8 +120,8 @@ struct ArenaSize {
   int64_t peak_live_bytes = 0;  ///< The least that any arrangement could need.
 };
 
-/// Gives each arena buffer its offset.
-ArenaSize plan_memory(Schedule& schedule, const Optimizations& optimizations);
+/// Gives each arena buffer of the host, or of one device, its offset.
+ArenaSize plan_memory(Schedule& schedule, const Optimizations& optimizations, const Device* device = nullptr);
 
 /// Constants up to this size are computed once and kept. Larger ones would cost more memory than they save time.
 inline constexpr int64_t max_folded_bytes = int64_t{256} << 10;

@@ -3,6 +3,7 @@
 #include "weft/core/graph/attributes.h"
 #include "weft/core/graph/function.h"
 #include "weft/core/runtime/finite_check.h"
+#include "weft/core/runtime/pins.h"
 #include "weft/core/runtime/placer.h"
 
 namespace weft::detail {
@@ -127,10 +128,16 @@ Computation specialize(const Computation& source, const SizeBindings& bindings, 
 
   result.inputs = ids_in(result.graph, copier.copy(source.inputs), "compile");
   const std::vector<bool> needed = reachable(data, source.roots(), Follow::all_inputs);
+  const std::vector<Pin> pins = pins_of(source);
   const auto watched =
       options.trap_non_finite ? outputs_read(source) : std::vector<std::vector<int32_t>>(needed.size());
   for (int32_t n = 0; n < std::ssize(needed); ++n) {
-    if (needed[n] && !copier.has_copied(n)) copier.copy_node(n);
+    if (needed[n] && !copier.has_copied(n)) {
+      Origin origin = data.nodes[n].origin;
+      origin.pin = pins[n];
+      const InheritScope scope(result.graph, origin);
+      copier.copy_node(n);
+    }
     for (const int32_t output : watched[n]) add_finite_check(data.nodes[n], copier[{n, output}], result.checks);
   }
 

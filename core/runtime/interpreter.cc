@@ -1,0 +1,108 @@
+#include "weft/core/runtime/interpreter.h"
+
+#include <chrono>
+#include <set>
+
+#include "weft/core/runtime/transfers.h"
+
+namespace weft::detail {
+namespace {
+
+/// Follows a list of instructions, to tell which queues each must wait for.
+class Waits {
+ public:
+  explicit Waits(const Schedule& schedule) : schedule_(schedule) {}
+
+  std::vector<Queue*> before(const Instruction& instruction) {
+    const Step& step = *instruction.step;
+    const bool writes_parameter = schedule_.writes_parameter(step);
+    std::vector<Queue*> waits;
+    for (const auto& [queue, arriving] : unchecked_) {
+      if (queue != instruction.queue && (writes_parameter || reads_any(step, arriving))) waits.push_back(queue);
+    }
+    for (Queue* queue : waits) unchecked_.erase(queue);
+    if (instruction.queue != nullptr && !writes_parameter) {
+      std::set<BufferId>& arriving = unchecked_[instruction.queue];
+      if (is_download(step)) arriving.insert(schedule_.slots[step.outputs[0]].buffer);
+    }
+    return waits;
+  }
+
+ private:
+  bool reads_any(const Step& step, const std::set<BufferId>& buffers) const {
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      if (step.reads(i) && buffers.contains(schedule_.slots[step.inputs[i]].buffer)) return true;
+    }
+    return false;
+  }
+
+  const Schedule& schedule_;
+  // The queues that may yet report an error, and the host's buffers that each is filling.
+  std::map<Queue*, std::set<BufferId>> unchecked_;
+};
+
+void launch(const Instruction& instruction) {
+  blaming(*instruction.step, [&] { instruction.launch(instruction.call); });
+}
+
+double microseconds_now() {
+  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+}  // namespace
+
+Interpreter::Interpreter(const Schedule& schedule, std::vector<Instruction> instructions) {
+  Waits all_waits(schedule);
+  for (Instruction& instruction : instructions) {
+    Queue* queue = instruction.queue;
+    if (queue != nullptr && std::ranges::count(queues_, queue) == 0) queues_.push_back(queue);
+    std::vector<Queue*> waits = all_waits.before(instruction);
+    const bool replays = queue != nullptr && !is_upload(*instruction.step) && !is_download(*instruction.step);
+    if (stages_.empty() || !waits.empty() || stages_.back().queue != queue || stages_.back().replays != replays) {
+      stages_.push_back({std::move(waits), queue, replays});
+    }
+    stages_.back().instructions.push_back(std::move(instruction));
+  }
+}
+
+void Interpreter::run(Profile* profile) const {
+  try {
+    profile != nullptr ? run_timed(*profile) : run_stages();
+    for (Queue* queue : queues_) queue->wait();
+  } catch (...) {
+    // Transfers may still be using the caller's tensors.
+    for (Queue* queue : queues_) {
+      try {
+        queue->wait();
+      } catch (const Error&) {
+        continue;  // The first error is the one to report.
+      }
+    }
+    throw;
+  }
+}
+
+void Interpreter::run_stages() const {
+  for (const Stage& stage : stages_) {
+    for (Queue* queue : stage.waits) queue->wait();
+    const auto launch_all = [&stage] { std::ranges::for_each(stage.instructions, launch); };
+    stage.replays ? stage.queue->replay(&stage - stages_.data(), launch_all) : launch_all();
+    if (stage.queue != nullptr) stage.queue->flush();
+  }
+}
+
+void Interpreter::run_timed(Profile& profile) const {
+  for (const Stage& stage : stages_) {
+    for (const Instruction& instruction : stage.instructions) {
+      const double start = microseconds_now();
+      launch(instruction);
+      if (stage.queue != nullptr) stage.queue->wait();
+      const double duration = microseconds_now() - start;
+      const Origin& origin = instruction.step->origin;
+      profile.events.push_back(
+          {instruction.step->entry->key, op_label(origin), origin.scope ? *origin.scope : "", start, duration});
+    }
+  }
+}
+
+}  // namespace weft::detail

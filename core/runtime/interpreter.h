@@ -1,0 +1,55 @@
+#pragma once
+
+#include <vector>
+
+#include "weft/core/runtime/device.h"
+#include "weft/core/runtime/profile.h"
+#include "weft/core/runtime/schedule.h"
+
+namespace weft::detail {
+
+/// A step whose kernel is prepared and whose arguments are bound.
+struct Instruction {
+  Launch launch;
+  KernelCall call;
+  const Step* step;
+  Queue* queue;  ///< Null on the host.
+};
+
+/// Runs instructions in order. Those of a device are only queued: it waits where the host reads what a device made,
+/// before a parameter is written while another place may yet fail, and at the end.
+class Interpreter {
+ public:
+  Interpreter() = default;
+  Interpreter(const Schedule& schedule, std::vector<Instruction> instructions);
+
+  /// No device has work left when it returns or throws. With a `profile` to add to, it times each instruction alone.
+  void run(Profile* profile = nullptr) const;
+
+ private:
+  /// Neighbouring instructions of one place, with no wait between them.
+  struct Stage {
+    std::vector<Queue*> waits;
+    Queue* queue;
+    bool replays;  ///< It has only a device's kernels, whose memory is the same in each run.
+    std::vector<Instruction> instructions{};
+  };
+
+  void run_stages() const;
+  void run_timed(Profile& profile) const;
+
+  std::vector<Stage> stages_;
+  std::vector<Queue*> queues_;
+};
+
+/// Gives an Error from `action` the op and the line that the step stands for.
+template <class Action>
+auto blaming(const Step& step, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    fail_at(step.origin, error.what());
+  }
+}
+
+}  // namespace weft::detail

@@ -5,6 +5,8 @@ option(WEFT_BUILD_PROGRAMS "Build the weft command, the benchmark and the exampl
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 option(WEFT_WITH_ONEDNN "Build the onednn backend if oneDNN is found" ON)
+option(WEFT_WITH_OPENCL "Build the xpu backend if OpenCL and CLBlast are found" ON)
+option(WEFT_WITH_CUDA "Build the cuda backend if the CUDA toolkit and cuDNN are found" ON)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -14,6 +16,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(cmake/targets.cmake)
 include(cmake/library.cmake)
+include(cmake/devices.cmake)
 
 if(WEFT_BUILD_PROGRAMS OR WEFT_BUILD_TESTS)
   find_package(CLI11 REQUIRED)

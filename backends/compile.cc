@@ -2,7 +2,9 @@
 
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/parallel.h"
+#include "weft/backends/cuda/cuda.h"
 #include "weft/backends/onednn/onednn.h"
+#include "weft/backends/xpu/xpu.h"
 
 namespace weft {
 namespace {
@@ -17,6 +19,12 @@ KernelRegistry builtin_kernels() {
 #ifdef WEFT_HAS_ONEDNN
   detail::onednn::register_backend(kernels);
   automatic.borrows = Backend::onednn;
+#endif
+#ifdef WEFT_HAS_CUDA
+  detail::cuda::register_backend(kernels);
+#endif
+#ifdef WEFT_HAS_XPU
+  detail::xpu::register_backend(kernels);
 #endif
   kernels.add_backend(automatic);
   return kernels;

@@ -5,3 +5,6 @@ target_compile_definitions(weft-command PRIVATE WEFT_VERSION="${PROJECT_VERSION}
 
 file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.cc)
 weft_program(weft-bench ${bench_sources} LINK CLI11::CLI11 nlohmann_json::nlohmann_json)
+if(WEFT_HAS_CUDA)
+  set_property(SOURCE weft/eval.cc APPEND PROPERTY COMPILE_DEFINITIONS WEFT_HAS_CUDA)
+endif()

@@ -4,6 +4,7 @@
 
 #include "commands.h"
 #include "weft/autograd/grad.h"
+#include "weft/backends/cuda/cuda.h"
 #include "weft/core/runtime/backend_def.h"
 #include "weft/io/json.h"
 #include "weft/ops/builtin.h"
@@ -27,13 +28,18 @@ class Request {
     require(inputs.is_object(), "\"inputs\" must be an object");
     for (const auto& [name, input] : inputs.items()) add_input(name, input);
     for (const Json& node : list_from(member(request, "nodes"))) add_node(node);
+    output_names_ = member(request, "outputs");
   }
 
-  Json answer(const Json& wanted, const CompileOptions& options) const {
-    Program program = compile(inputs_, values_named(wanted), options);
+  void plan(const CompileOptions& options) const {
+    compile(inputs_, values_named(output_names_), options).plan(tensors_);
+  }
+
+  Json run(const CompileOptions& options) const {
+    Program program = compile(inputs_, values_named(output_names_), options);
     const std::vector<Tensor> results = program(tensors_);
     Json outputs = Json::object();
-    for (size_t k = 0; k < results.size(); ++k) outputs[text_from(wanted[k])] = detail::to_json(results[k]);
+    for (size_t k = 0; k < results.size(); ++k) outputs[text_from(output_names_[k])] = detail::to_json(results[k]);
     return {{"outputs", std::move(outputs)}, {"fallbacks", program.plan(tensors_).fallbacks}};
   }
 
@@ -85,14 +91,17 @@ class Request {
   Values inputs_;
   std::vector<Tensor> tensors_;
   std::map<std::string, Value> values_;
+  Json output_names_;
 };
 
-Json answer_to(const std::string& line, const CompileOptions& options) {
+using Answerer = std::function<Json(const Request&)>;
+
+Json answer_to(const std::string& line, const Answerer& answerer) {
   Json answer{{"id", nullptr}};
   try {
     const Json request = detail::parse_json(line);
     if (request.contains("id")) answer["id"] = request["id"];
-    answer.update(Request(request).answer(member(request, "outputs"), options));
+    answer.update(answerer(Request(request)));
   } catch (const Error& error) {
     answer["error"] = error.what();
   } catch (const std::bad_alloc&) {
@@ -101,14 +110,33 @@ Json answer_to(const std::string& line, const CompileOptions& options) {
   return answer;
 }
 
+void serve(std::istream& requests, std::ostream& answers, const Answerer& answerer) {
+  for (std::string line; std::getline(requests, line) && answers.good();) {
+    if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
+    answers << answer_to(line, answerer).dump(-1, ' ', false, Json::error_handler_t::replace) << std::endl;
+  }
+}
+
 }  // namespace
 
 void serve_requests(std::istream& requests, std::ostream& answers, const CompileOptions& options) {
-  default_kernels().table().backend(options.backend);
-  for (std::string line; std::getline(requests, line) && answers.good();) {
-    if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
-    answers << answer_to(line, options).dump(-1, ' ', false, Json::error_handler_t::replace) << std::endl;
-  }
+  if (const auto& open_device = default_kernels().table().backend(options.backend).device) open_device();
+  serve(requests, answers, [&](const Request& request) { return request.run(options); });
+}
+
+void compile_requests(std::istream& requests, std::ostream& answers, CompileOptions options) {
+  require(options.backend == Backend::cuda, "--compile-only needs --backend cuda");
+  KernelRegistry& kernels = options.kernels.emplace(default_kernels());
+  kernels.table().backend(options.backend);
+  int64_t cubins = 0;
+#ifdef WEFT_HAS_CUDA
+  detail::cuda::register_compile_only_backend(kernels, 90, [&](int64_t count) { cubins = count; });
+#endif
+  serve(requests, answers, [&](const Request& request) {
+    cubins = 0;
+    request.plan(options);
+    return Json{{"cubins", cubins}};
+  });
 }
 
 }  // namespace weft::tool

@@ -19,7 +19,13 @@ int run(int argc, char** argv) {
   eval->add_flag("--strict", options.strict, "Refuse a request where an op would fall back");
   eval->add_flag_callback(
       "--no-optimizations", [&] { options.optimizations = Optimizations::none(); }, "Run each node's own kernel");
-  eval->callback([&] { tool::serve_requests(std::cin, std::cout, options); });
+  eval->add_flag("--allow-tf32", options.allow_tf32, "Let cuda round the operands of products to TF32");
+  bool compile_only = false;
+  eval->add_flag("--compile-only", compile_only, "With --backend cuda, compile the kernels for sm_90 and run nothing");
+  eval->callback([&] {
+    compile_only ? tool::compile_requests(std::cin, std::cout, options)
+                 : tool::serve_requests(std::cin, std::cout, options);
+  });
 
   std::string backend, name;
   CLI::App* kernels = app.add_subcommand("kernels", "List the registered kernels");

@@ -1,0 +1,98 @@
+#include "weft/backends/device/kernel_cache.h"
+
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include <unistd.h>
+
+#include "weft/backends/device/driver.h"
+#include "weft/backends/device/prelude.h"
+#include "weft/core/hash.h"
+#include "weft/core/log.h"
+
+namespace weft::detail::device {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string digest(std::string_view bytes) {
+  uint64_t hash = 0;
+  for (const char byte : bytes) hash = hash_combine(hash, static_cast<unsigned char>(byte));
+  return std::to_string(hash);
+}
+
+/// Empty if nothing is to be kept.
+fs::path cache_folder() {
+  if (const char* folder = std::getenv("WEFT_KERNEL_CACHE")) return folder;
+  if (const char* folder = std::getenv("XDG_CACHE_HOME"); folder != nullptr && *folder != 0) {
+    return fs::path(folder) / "weft/kernels";
+  }
+  const char* home = std::getenv("HOME");
+  return home != nullptr ? fs::path(home) / ".cache/weft/kernels" : fs::path();
+}
+
+// A file holds its whole key, a line with the binary's digest, and the binary. Drivers crash on damaged binaries.
+
+/// Empty unless the file is whole and is that of the key.
+std::string read_binary(const fs::path& path, const std::string& key) {
+  std::ostringstream stream;
+  stream << std::ifstream(path, std::ios::binary).rdbuf();
+  const std::string content = stream.str();
+  const size_t line_end = content.find('\n', key.size());
+  if (line_end == std::string::npos) return "";
+  std::string binary = content.substr(line_end + 1);
+  return content.substr(0, line_end) == key + digest(binary) ? binary : "";
+}
+
+void write_binary(const fs::path& path, const std::string& key, const std::string& binary) {
+  const fs::path partial = message("{}.{}.partial", path.string(), getpid());
+  std::error_code error;
+  fs::create_directories(path.parent_path(), error);
+  std::ofstream file(partial, std::ios::binary);
+  file << key << digest(binary) << '\n' << binary;
+  file.close();
+  if (file.good()) fs::rename(partial, path, error);
+  if (file.good() && !error) return;
+  fs::remove(partial, error);
+  log(LogLevel::info, message("cannot keep compiled kernels in {}", path.parent_path().string()));
+}
+
+}  // namespace
+
+std::vector<BuiltKernel> KernelCache::get(const std::vector<std::string>& sources) {
+  const std::lock_guard lock(mutex_);
+  std::unordered_map<std::string, std::string> new_names;
+  std::string program;
+  for (const std::string& source : sources) {
+    const std::string name = message("weft_{}", new_names.size());
+    if (!kernels_.contains(source) && new_names.emplace(source, name).second) program += "\nKERNEL " + name + source;
+  }
+  if (!program.empty()) {
+    const Module module = build(prelude(driver_.description().dialect, driver_.description().has_float64) + program);
+    for (const auto& [source, name] : new_names) kernels_.emplace(source, BuiltKernel{module, name});
+    if (logs(LogLevel::debug)) log(LogLevel::debug, message("kernels for {}:{}", driver_.backend(), program));
+  }
+  std::vector<BuiltKernel> built;
+  built.reserve(sources.size());
+  for (const std::string& source : sources) built.push_back(kernels_.at(source));
+  return built;
+}
+
+Module KernelCache::build(const std::string& program) {
+  const fs::path folder = cache_folder();
+  if (folder.empty()) return driver_.compile(program, nullptr);
+  const std::string key = driver_.description().compiler + "\n" + program;
+  const fs::path path = folder / (driver_.backend() + "-" + digest(key));
+  std::string binary = read_binary(path, key);
+  try {
+    if (!binary.empty()) return driver_.load(binary);
+  } catch (const Error& error) {
+    log(LogLevel::info, message("compiling {} anew: {}", path.string(), error.what()));
+  }
+  Module module = driver_.compile(program, &binary);
+  if (!binary.empty()) write_binary(path, key, binary);
+  return module;
+}
+
+}  // namespace weft::detail::device

@@ -1,0 +1,12 @@
+// The xpu backend: any OpenCL 1.2 device, with CLBlast for products.
+#pragma once
+
+#include "weft/core/runtime/registry.h"
+
+namespace weft::detail::xpu {
+
+inline const std::string name = "xpu";
+
+void register_backend(KernelRegistry& kernels);
+
+}  // namespace weft::detail::xpu

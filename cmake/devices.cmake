@@ -1,0 +1,40 @@
+# The xpu and cuda backends. Only the OpenCL loader is linked: the other libraries are loaded when they are first used.
+
+if(WEFT_WITH_OPENCL)
+  find_package(OpenCL QUIET)
+  find_path(WEFT_CLBLAST_INCLUDE_DIR clblast_c.h)
+  find_library(WEFT_CLBLAST_LIBRARY clblast)
+endif()
+if(WEFT_WITH_OPENCL AND OpenCL_FOUND AND WEFT_CLBLAST_INCLUDE_DIR AND WEFT_CLBLAST_LIBRARY)
+  set(WEFT_HAS_XPU ON)
+  cmake_path(GET WEFT_CLBLAST_LIBRARY PARENT_PATH clblast_folder)
+  weft_sources(-O1 backends/xpu/*.cc)
+  file(GLOB xpu_sources ${PROJECT_SOURCE_DIR}/backends/xpu/*.cc)
+  set_property(SOURCE ${xpu_sources} APPEND PROPERTY COMPILE_DEFINITIONS
+               CL_TARGET_OPENCL_VERSION=120 WEFT_CLBLAST_FOLDER="${clblast_folder}")
+  set_property(SOURCE backends/compile.cc APPEND PROPERTY COMPILE_DEFINITIONS WEFT_HAS_XPU)
+  target_include_directories(weft SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS} ${WEFT_CLBLAST_INCLUDE_DIR})
+  target_link_libraries(weft PRIVATE ${OpenCL_LIBRARIES})
+endif()
+
+if(WEFT_WITH_CUDA)
+  find_package(CUDAToolkit 12 QUIET)
+  find_path(WEFT_CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  find_library(WEFT_CUDNN_LIBRARY cudnn HINTS ${CUDAToolkit_LIBRARY_DIR})
+endif()
+if(WEFT_WITH_CUDA AND CUDAToolkit_FOUND AND WEFT_CUDNN_INCLUDE_DIR AND WEFT_CUDNN_LIBRARY)
+  set(WEFT_HAS_CUDA ON)
+  cmake_path(GET WEFT_CUDNN_LIBRARY PARENT_PATH cudnn_folder)
+  weft_sources(-O1 backends/cuda/*.cc)
+  file(GLOB cuda_sources ${PROJECT_SOURCE_DIR}/backends/cuda/*.cc)
+  set_property(SOURCE ${cuda_sources} APPEND PROPERTY COMPILE_DEFINITIONS
+               WEFT_NVRTC_FILE="libnvrtc.so.${CUDAToolkit_VERSION_MAJOR}"
+               WEFT_CUDA_FOLDER="${CUDAToolkit_LIBRARY_DIR}" WEFT_CUDNN_FOLDER="${cudnn_folder}")
+  set_property(SOURCE backends/compile.cc APPEND PROPERTY COMPILE_DEFINITIONS WEFT_HAS_CUDA)
+  target_include_directories(weft SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} ${WEFT_CUDNN_INCLUDE_DIR})
+endif()
+
+if(WEFT_HAS_XPU OR WEFT_HAS_CUDA)
+  weft_sources(-O1 backends/device/*.cc)
+  target_link_libraries(weft PRIVATE ${CMAKE_DL_LIBS})
+endif()

@@ -6,7 +6,7 @@ option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 option(WEFT_WITH_ONEDNN "Build the onednn backend if oneDNN is found" ON)
 option(WEFT_WITH_OPENCL "Build the xpu backend if OpenCL and CLBlast are found" ON)
-option(WEFT_WITH_CUDA "Build the cuda backend if the CUDA toolkit and cuDNN are found" ON)
+option(WEFT_WITH_CUDA "Build the cuda backend if CUDA 12 or 13 is found" ON)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

@@ -9,9 +9,6 @@
 namespace weft::detail {
 namespace {
 
-// Beyond this a chain's temporaries no longer fit in the first cache, or its arguments in a device's list.
-constexpr size_t max_group_steps = 32;
-
 /// Steps that run as one, in the place of the last. That is valid while no other step has read one of their results.
 struct Group {
   std::vector<int64_t> steps;
@@ -20,8 +17,12 @@ struct Group {
 
 class Fuser {
  public:
-  Fuser(Schedule& schedule, const std::string& backend)
-      : schedule_(schedule), backend_(backend), uses_(schedule.use_counts()), group_of_(schedule.slots.size(), none) {}
+  Fuser(Schedule& schedule, const std::string& backend, size_t max_steps)
+      : schedule_(schedule),
+        backend_(backend),
+        max_steps_(max_steps),
+        uses_(schedule.use_counts()),
+        group_of_(schedule.slots.size(), none) {}
 
   void run() {
     for (int64_t s = 0; s < std::ssize(schedule_.steps); ++s) assign(s);
@@ -55,7 +56,7 @@ class Fuser {
       if (!step.reads(i) || group_of_[step.inputs[i]] == none) continue;
       Group& source = groups_[group_of_[step.inputs[i]]];
       if (fusable && source.open && array(step.inputs[i]).sizes == array(step.outputs[0]).sizes &&
-          joined.steps.size() + source.steps.size() < max_group_steps) {
+          joined.steps.size() + source.steps.size() < max_steps_) {
         joined.steps.insert(joined.steps.end(), source.steps.begin(), source.steps.end());
         source.steps = {};
       }
@@ -100,6 +101,7 @@ class Fuser {
 
   Schedule& schedule_;
   const std::string& backend_;
+  size_t max_steps_;
   std::vector<int32_t> uses_;
   std::vector<int64_t> group_of_;  // By slot.
   std::vector<Group> groups_;
@@ -107,6 +109,8 @@ class Fuser {
 
 }  // namespace
 
-void fuse_elementwise(Schedule& schedule, const std::string& backend) { Fuser(schedule, backend).run(); }
+void fuse_elementwise(Schedule& schedule, const std::string& backend, size_t max_steps) {
+  Fuser(schedule, backend, max_steps).run();
+}
 
 }  // namespace weft::detail

@@ -9,7 +9,7 @@ namespace {
 constexpr int64_t workspace_bytes = int64_t{4} << 20;
 
 struct Cublas : device::SharedLibrary {
-  Cublas() : SharedLibrary(message("libcublas.so.{}", CUBLAS_VER_MAJOR), WEFT_CUDA_FOLDER) {}
+  Cublas() : SharedLibrary(WEFT_CUBLAS) {}
 
   WEFT_IMPORT(cublasCreate);
   WEFT_IMPORT(cublasDestroy);

@@ -16,7 +16,7 @@ constexpr auto data_algorithm = CUDNN_CONVOLUTION_BWD_DATA_ALGO_1;
 constexpr auto filter_algorithm = CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1;
 
 struct Cudnn : device::SharedLibrary {
-  Cudnn() : SharedLibrary(message("libcudnn.so.{}", CUDNN_MAJOR), WEFT_CUDNN_FOLDER) {}
+  Cudnn() : SharedLibrary(WEFT_CUDNN) {}
 
   WEFT_IMPORT(cudnnConvolutionBackwardData);
   WEFT_IMPORT(cudnnConvolutionBackwardFilter);

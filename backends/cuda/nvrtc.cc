@@ -33,7 +33,7 @@ FUNCTION unsigned short narrow_f16(float x) {
 )ptx";
 
 struct Nvrtc : device::SharedLibrary {
-  Nvrtc() : SharedLibrary(WEFT_NVRTC_FILE, WEFT_CUDA_FOLDER) {}
+  Nvrtc() : SharedLibrary(WEFT_NVRTC) {}
 
   WEFT_IMPORT(nvrtcCompileProgram);
   WEFT_IMPORT(nvrtcCreateProgram);

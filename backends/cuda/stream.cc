@@ -46,8 +46,12 @@ class GpuStream final : public device::Stream {
     };
   }
 
+#ifdef WEFT_CUBLAS
   Routine product(const device::ProductShape& shape) override { return cublas_product(libraries_, shape); }
+#endif
+#ifdef WEFT_CUDNN
   Routine convolution(const device::ConvolutionShape& shape) override { return cudnn_convolution(libraries_, shape); }
+#endif
 
  private:
   struct Recording {
@@ -63,20 +67,30 @@ class GpuStream final : public device::Stream {
 
   /// Null if the work cannot be recorded. Nothing has run either way.
   std::shared_ptr<CUgraphExec_st> record(const std::function<void()>& launch) {
+    try {
+      const std::shared_ptr<CUgraph_st> graph = capture(launch);
+      CUgraphExec executable = nullptr;
+      check(api().cuGraphInstantiateWithFlags(&executable, graph.get(), 0), "prepare a graph");
+      log(LogLevel::debug, "cuda recorded a graph");
+      return owned(context_, executable, api().cuGraphExecDestroy);
+    } catch (const Error& error) {
+      log(LogLevel::info, message("cuda launches kernel by kernel: {}", error.what()));
+      return nullptr;
+    }
+  }
+
+  std::shared_ptr<CUgraph_st> capture(const std::function<void()>& launch) {
     check(api().cuStreamBeginCapture(stream_.get(), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL), "record a graph");
-    bool is_whole = true;
+    CUgraph graph = nullptr;
     try {
       launch();
-    } catch (const std::exception& error) {
-      is_whole = false;
-      log(LogLevel::info, message("cuda launches kernel by kernel, because recording failed: {}", error.what()));
+    } catch (...) {
+      // The stream runs nothing until its capture has ended.
+      if (api().cuStreamEndCapture(stream_.get(), &graph) == CUDA_SUCCESS) api().cuGraphDestroy(graph);
+      throw;
     }
-    CUgraph graph = nullptr;
-    if (api().cuStreamEndCapture(stream_.get(), &graph) != CUDA_SUCCESS) return nullptr;
-    const auto owner = owned(context_, graph, api().cuGraphDestroy);
-    CUgraphExec executable = nullptr;
-    if (!is_whole || api().cuGraphInstantiateWithFlags(&executable, graph, 0) != CUDA_SUCCESS) return nullptr;
-    return owned(context_, executable, api().cuGraphExecDestroy);
+    check(api().cuStreamEndCapture(stream_.get(), &graph), "record a graph");
+    return owned(context_, graph, api().cuGraphDestroy);
   }
 
   Function function(const device::BuiltKernel& kernel, const Launching& launching) override {

@@ -7,6 +7,9 @@
 namespace weft::detail::device {
 namespace {
 
+// A step adds up to two inputs and an output to a chain, and each of those takes two of a kernel's arguments.
+constexpr size_t max_fused_steps = max_arguments / 6 - 1;
+
 bool has_float64(const Op& op, const InputTypes& inputs) {
   const auto is_wide = [](const TensorType& type) { return real_dtype(type.dtype) == f64; };
   return std::ranges::any_of(inputs, [&](const TensorType* input) { return input != nullptr && is_wide(*input); }) ||
@@ -44,7 +47,7 @@ Launch call_routine(Stream::Routine routine, const Memory& first, const Memory& 
 void register_backend(KernelRegistry& kernels, const std::string& name, const std::function<Driver&()>& driver,
                       std::vector<std::string> (*describe_devices)()) {
   const auto rewrite = [name](Schedule& schedule, const PlanOptions& options) {
-    if (options.optimizations.fuse) fuse_elementwise(schedule, name);
+    if (options.optimizations.fuse) fuse_elementwise(schedule, name, max_fused_steps);
   };
   kernels.add_backend({.name = name,
                        .fallback = cpu::name,

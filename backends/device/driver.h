@@ -108,7 +108,7 @@ class Stream : public Queue {
   virtual void finish() = 0;
 
   Driver& driver_;
-  std::vector<std::string> sources_;
+  std::vector<std::string> sources_;  // These two are of the kernels that have yet to be built.
   std::vector<Launching> launchings_;
   std::deque<Function> functions_;
   std::vector<std::pair<Origin, std::string>> fault_sites_;

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <sstream>
 
 #include <unistd.h>
@@ -15,6 +16,10 @@ namespace weft::detail::device {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr const char* file_format = "weft kernels 1\n";
+constexpr const char* file_extension = ".weft-kernels";
+constexpr uintmax_t max_kept_bytes = uintmax_t{256} << 20;
 
 std::string digest(std::string_view bytes) {
   uint64_t hash = 0;
@@ -45,10 +50,25 @@ std::string read_binary(const fs::path& path, const std::string& key) {
   return content.substr(0, line_end) == key + digest(binary) ? binary : "";
 }
 
+/// Removes the oldest programs beyond the limit. Other processes may be doing the same, so errors are ignored.
+void make_room(const fs::path& folder) {
+  std::error_code error;
+  std::multimap<fs::file_time_type, fs::path, std::greater<>> files;
+  for (fs::directory_iterator file(folder, error), end; file != end; file.increment(error)) {
+    if (file->path().extension() == file_extension) files.emplace(file->last_write_time(error), file->path());
+  }
+  uintmax_t kept = 0;
+  for (const auto& [time, path] : files) {
+    const uintmax_t bytes = fs::file_size(path, error);
+    if (!error && (kept += bytes) > max_kept_bytes) fs::remove(path, error);
+  }
+}
+
 void write_binary(const fs::path& path, const std::string& key, const std::string& binary) {
   const fs::path partial = message("{}.{}.partial", path.string(), getpid());
   std::error_code error;
   fs::create_directories(path.parent_path(), error);
+  make_room(path.parent_path());
   std::ofstream file(partial, std::ios::binary);
   file << key << digest(binary) << '\n' << binary;
   file.close();
@@ -69,9 +89,9 @@ std::vector<BuiltKernel> KernelCache::get(const std::vector<std::string>& source
     if (!kernels_.contains(source) && new_names.emplace(source, name).second) program += "\nKERNEL " + name + source;
   }
   if (!program.empty()) {
+    if (logs(LogLevel::debug)) log(LogLevel::debug, message("kernels for {}:{}", driver_.backend(), program));
     const Module module = build(prelude(driver_.description().dialect, driver_.description().has_float64) + program);
     for (const auto& [source, name] : new_names) kernels_.emplace(source, BuiltKernel{module, name});
-    if (logs(LogLevel::debug)) log(LogLevel::debug, message("kernels for {}:{}", driver_.backend(), program));
   }
   std::vector<BuiltKernel> built;
   built.reserve(sources.size());
@@ -82,8 +102,8 @@ std::vector<BuiltKernel> KernelCache::get(const std::vector<std::string>& source
 Module KernelCache::build(const std::string& program) {
   const fs::path folder = cache_folder();
   if (folder.empty()) return driver_.compile(program, nullptr);
-  const std::string key = driver_.description().compiler + "\n" + program;
-  const fs::path path = folder / (driver_.backend() + "-" + digest(key));
+  const std::string key = file_format + driver_.description().compiler + "\n" + program;
+  const fs::path path = folder / (driver_.backend() + "-" + digest(key) + file_extension);
   std::string binary = read_binary(path, key);
   try {
     if (!binary.empty()) return driver_.load(binary);

@@ -9,8 +9,8 @@ namespace {
 
 // It leaves room for sums of a few such numbers.
 constexpr int64_t max_narrow_index = int64_t{1} << 28;
-// OpenCL promises only 1,024 bytes of arguments. Further numbers are written into the text.
-constexpr size_t max_argument_words = 96;
+// Further numbers are written into the text, which leaves room for the buffers that follow them.
+constexpr size_t max_arguments_with_numbers = max_arguments - 16;
 // What cuDNN and vector loads like best.
 constexpr int64_t scratch_alignment = 256;
 
@@ -60,7 +60,7 @@ void KernelSource::buffer(std::string_view name, const Memory& memory) {
 
 void KernelSource::number(std::string_view name, int64_t value) {
   largest_ = std::max(largest_, std::abs(value));
-  if (2 * buffers_.size() + numbers_.size() >= max_argument_words) {
+  if (2 * buffers_.size() + numbers_.size() >= max_arguments_with_numbers) {
     declarations_ += message("  const Index {} = {};\n", name, value);
     return;
   }

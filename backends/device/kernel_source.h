@@ -9,6 +9,9 @@
 
 namespace weft::detail::device {
 
+/// OpenCL promises only 1,024 bytes of arguments, and ours have 8 each.
+inline constexpr size_t max_arguments = 128;
+
 inline Stream& stream_of(const KernelSetup& setup) { return static_cast<Stream&>(*setup.device->queue); }
 
 /// Elements in the memory of a step.

@@ -4,12 +4,10 @@
 
 namespace weft::detail::device {
 
-SharedLibrary::SharedLibrary(const std::string& file, const std::string& folder)
-    : file_(file), handle_(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) {
-  if (handle_ != nullptr) return;
-  const std::string problem = dlerror();
-  if (!folder.empty()) handle_ = dlopen((folder + "/" + file).c_str(), RTLD_NOW | RTLD_LOCAL);
-  require(handle_ != nullptr, "cannot load {}", problem);
+SharedLibrary::SharedLibrary(const std::string& path)
+    : file_(path.substr(path.rfind('/') + 1)), handle_(dlopen(file_.c_str(), RTLD_NOW)) {
+  if (handle_ == nullptr) handle_ = dlopen(path.c_str(), RTLD_NOW);
+  if (handle_ == nullptr) fail("cannot load {}", dlerror());
 }
 
 void* SharedLibrary::symbol(const char* name) const {

@@ -10,8 +10,9 @@ namespace weft::detail::device {
 /// A library that is loaded when it is first needed, so that programs start without it. It stays loaded.
 class SharedLibrary {
  public:
-  /// Looks where the system's loader does, and then in `folder`. Throws an Error if it is in neither.
-  explicit SharedLibrary(const std::string& file, const std::string& folder = "");
+  /// Loads a file of this name from where the system's loader looks, or else `path` itself. Throws an Error if it
+  /// cannot.
+  explicit SharedLibrary(const std::string& path);
 
   /// Throws an Error if the library has no such symbol.
   void* symbol(const char* name) const;

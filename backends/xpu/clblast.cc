@@ -7,7 +7,7 @@ namespace weft::detail::xpu {
 namespace {
 
 struct ClBlast : device::SharedLibrary {
-  ClBlast() : SharedLibrary("libclblast.so.1", WEFT_CLBLAST_FOLDER) {}
+  ClBlast() : SharedLibrary(WEFT_CLBLAST) {}
 
   WEFT_IMPORT(CLBlastSgemm);
   WEFT_IMPORT(CLBlastDgemm);

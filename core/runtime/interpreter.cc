@@ -86,7 +86,9 @@ void Interpreter::run_stages() const {
   for (const Stage& stage : stages_) {
     for (Queue* queue : stage.waits) queue->wait();
     const auto launch_all = [&stage] { std::ranges::for_each(stage.instructions, launch); };
-    stage.replays ? stage.queue->replay(&stage - stages_.data(), launch_all) : launch_all();
+    // A step tells its stage from those of the queue's other interpreters too.
+    const auto key = reinterpret_cast<intptr_t>(stage.instructions[0].step);
+    stage.replays ? stage.queue->replay(key, launch_all) : launch_all();
     if (stage.queue != nullptr) stage.queue->flush();
   }
 }

@@ -21,6 +21,7 @@ Value Graph::constant(const Tensor& tensor, Location where) const {
 }
 
 Value Graph::read(const Parameter& parameter, Location where) const {
+  if (parameter.is_frozen()) return apply_op(detail::StopGradient{}, {read(Access::thawed(parameter), where)}, where);
   // One node for each parameter, so that the gradients of all its uses meet.
   const detail::ParameterState* state = &Access::state(parameter);
   if (!data_->reads.contains(state)) {

@@ -65,15 +65,27 @@ struct ReadOp {
   TensorType infer() const { return parameter.type(); }
 };
 
+/// The one op that the core applies itself: a frozen parameter is read through it.
+struct StopGradient {
+  static constexpr auto signature = "stop_gradient(x: constant) -> y";
+  static constexpr OpTraits traits{.elementwise = true, .exact = true};
+
+  TensorType infer(const TensorType& x) const { return x; }
+  Value decompose(const Value& x) const { return x; }
+};
+
 /// Whether the node is an input, a constant or a parameter's value, which no kernel computes.
 bool is_source(const Node& node);
 
 /// An update that needs no asking: every Program that computes `trigger` makes it.
-/// Of several to one parameter, the last counts.
+/// Of several to one parameter, each builds on the one before if it has `after`, and otherwise replaces it.
 struct Effect {
   ValueId trigger;
   Parameter target;
   ValueId value;
+  /// Builds the value from what an earlier effect of the run has left. It may hold ids, but no Value: the graph owns
+  /// it.
+  std::function<Value(const Value& earlier)> after{};
 };
 
 /// Sees each node after inference and before it is added, and may stand other values in for it.
@@ -115,6 +127,10 @@ struct Access {
   static ParameterState& state(const Parameter& parameter) {
     require(parameter.defined(), "a Parameter is used that was never given a value");
     return *parameter.state_;
+  }
+  static Parameter thawed(Parameter parameter) {
+    parameter.frozen_ = false;
+    return parameter;
   }
   static Backward backward(Values inputs, Values outputs, Values douts, std::vector<bool> wanted, bool forward_mode) {
     Backward backward;

@@ -14,6 +14,12 @@ const std::string& Parameter::name() const { return Access::state(*this).name();
 
 TensorType Parameter::type() const { return Access::state(*this).type(); }
 
+Parameter Parameter::frozen() const {
+  Parameter handle = *this;
+  handle.frozen_ = true;
+  return handle;
+}
+
 Tensor Parameter::value() const {
   detail::ParameterState& state = Access::state(*this);
   auto& host = state.replica_on(nullptr);

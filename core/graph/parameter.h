@@ -32,13 +32,18 @@ class Parameter {
   /// Replaces the value with a copy of one of the same type.
   void set(const Tensor& value) const;
 
-  /// Whether the two are the same parameter.
+  /// The same parameter, but no gradient flows into it from the uses of this handle.
+  Parameter frozen() const;
+  bool is_frozen() const { return frozen_; }
+
+  /// Whether the two are the same parameter, frozen or not.
   friend bool operator==(const Parameter& a, const Parameter& b) { return a.state_ == b.state_; }
 
  private:
   friend struct detail::Access;
 
   std::shared_ptr<detail::ParameterState> state_;
+  bool frozen_ = false;
 };
 
 using Parameters = std::vector<Parameter>;

@@ -19,6 +19,8 @@ void add_effects(Computation& computation) {
       writes.push_back({effect.target, effect.value, where});
     } else if (earlier - writes.begin() < asked_for) {
       fail("assign: \"{}\" is written twice{}{}", effect.target.name(), at_line(earlier->where), at_line(where));
+    } else if (effect.after) {
+      earlier->value = Access::id(effect.after(Access::value(computation.graph, earlier->value)));
     } else {
       earlier->value = effect.value;
     }

@@ -26,6 +26,15 @@ Tensor Tensor::uninitialized(DType dtype, Sizes sizes) {
   return tensor;
 }
 
+Tensor Tensor::borrowed(DType dtype, std::span<const std::byte> bytes) {
+  Tensor tensor;
+  tensor.dtype_ = dtype;
+  tensor.count_ = std::ssize(bytes) / size_of(dtype);
+  tensor.sizes_ = {tensor.count_};
+  tensor.storage_ = {std::shared_ptr<std::byte>(), const_cast<std::byte*>(bytes.data())};  // It owns nothing.
+  return tensor;
+}
+
 Tensor Tensor::full(DType dtype, Sizes sizes, const Scalar& value) {
   Tensor tensor = uninitialized(dtype, std::move(sizes));
   if (tensor.count() == 0) return tensor;

@@ -35,6 +35,14 @@ class Tensor {
   static Tensor full(DType dtype, Sizes sizes, const Scalar& value);
   /// A tensor whose elements the caller will write.
   static Tensor uninitialized(DType dtype, Sizes sizes);
+  /// A tensor over the caller's row-major elements, without a copy: a vector, an array or a span, which must outlive
+  /// it. If they are const, nothing may write to the tensor; a Program never writes to its inputs.
+  template <std::ranges::contiguous_range Elements>
+  static Tensor over(Elements&& elements, const Sizes& sizes) {
+    static_assert(std::ranges::borrowed_range<Elements>, "the elements would be destroyed before the tensor");
+    return borrowed(dtype_of<std::ranges::range_value_t<Elements>>(), std::as_bytes(std::span(elements)))
+        .reshaped(sizes);
+  }
 
   DType dtype() const { return dtype_; }
   const Sizes& sizes() const { return sizes_; }
@@ -79,6 +87,7 @@ class Tensor {
   Tensor reshaped(Sizes sizes) const;
 
  private:
+  static Tensor borrowed(DType dtype, std::span<const std::byte> bytes);
   size_t byte_count() const { return count_ * size_of(dtype_); }
   void* checked_data(DType expected) const;
   Scalar only_element() const;

@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "weft/core/graph/node.h"
 #include "weft/ops/elementwise/unary_op.h"
 
 namespace weft {
@@ -26,7 +27,6 @@ Value abs_gradient(V x, V y, V dy) {
   return x * cast(where(y == 0, 0, dy / where(y == 0, 1, y)), x.dtype());
 }
 
-Value unchanged(V x) { return x; }
 Value unless_float(V x) { return is_float(x.dtype()) ? Value() : x; }
 Value unless_complex(V x) { return is_complex(x.dtype()) ? Value() : x; }
 
@@ -46,7 +46,7 @@ void register_algebra(OpRegistry& ops) {
             {all_kinds, [](V x, V, V dy) { return cast(dy, x.dtype()); },
              [](V x) { return cast(x, real_dtype(x.dtype())); }, Unary::Result::real});
   add_unary(ops, "imag", {complexes, [](V, V, V dy) { return complex(0, dy); }, nullptr, Unary::Result::real});
-  add_unary(ops, "stop_gradient", {all_kinds, nullptr, unchanged});
+  ops.add<StopGradient>();
 }
 
 void register_analysis(OpRegistry& ops) {
@@ -110,7 +110,7 @@ Value floor(const Located& x) { return apply_unary("floor", x); }
 Value ceil(const Located& x) { return apply_unary("ceil", x); }
 Value round(const Located& x) { return apply_unary("round", x); }
 Value imag(const Located& x) { return apply_unary("imag", x); }
-Value stop_gradient(const Located& x) { return apply_unary("stop_gradient", x); }
+Value stop_gradient(const Located& x) { return apply_op(detail::StopGradient{}, {x}, x.where); }
 Value real(const Located& x) { return is_complex(x.dtype()) ? apply_unary("real", x) : Value(x); }
 Value conj(const Located& x) { return is_complex(x.dtype()) ? apply_unary("conj", x) : Value(x); }
 

@@ -5,5 +5,7 @@
 #include "weft/backends/compile.h"
 #include "weft/core/graph/op.h"
 #include "weft/core/graph/print.h"
+#include "weft/io/npy.h"
+#include "weft/io/safetensors.h"
 #include "weft/nn/nn.h"
 #include "weft/ops/ops.h"

@@ -1,0 +1,41 @@
+// Reading and writing whole files. Not public API.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace weft::detail {
+
+using Bytes = std::span<const std::byte>;
+
+inline Bytes bytes_of(std::string_view text) { return std::as_bytes(std::span(text)); }
+
+/// A regular file, read from its start to its end. Errors give the cause, and leave naming the file to the caller.
+class InputFile {
+ public:
+  explicit InputFile(const std::string& path);
+
+  /// The bytes that are not read yet.
+  int64_t remaining() const { return remaining_; }
+  /// Each of these throws if the file has too few bytes, before it allocates any.
+  void read(std::span<std::byte> bytes);
+  std::string read_text(int64_t count);
+
+ private:
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+  int64_t remaining_ = 0;
+};
+
+/// All of a file. Errors name it.
+std::string read_file(const std::string& path);
+
+/// Replaces a file with the pieces, atomically: after a crash or an error it is the old file or the new one, whole.
+/// The bytes go to "PATH.partial" first. A device or a pipe is written directly.
+void write_file(const std::string& path, const std::vector<Bytes>& pieces);
+
+}  // namespace weft::detail

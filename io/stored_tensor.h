@@ -1,0 +1,44 @@
+// What the formats of tensor files share. Not public API.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+
+#include "weft/core/tensor/tensor.h"
+#include "weft/io/file.h"
+
+namespace weft::detail {
+
+static_assert(std::endian::native == std::endian::little, "files are written as they lie in memory");
+
+/// A dtype and its name in a format.
+struct StoredDType {
+  DType dtype;
+  std::string_view name;
+};
+
+/// The bytes of such a tensor. Throws if it is past the limits.
+inline int64_t byte_count(DType dtype, const Sizes& sizes) {
+  check_limits({dtype, shape_of(sizes)});
+  return product(sizes) * size_of(dtype);
+}
+
+template <class Integer>
+Integer read_integer(InputFile& file) {
+  Integer number = 0;
+  file.read(std::as_writable_bytes(std::span(&number, 1)));
+  return number;
+}
+
+/// Reads elements that the caller knows to be there.
+inline Tensor read_tensor(InputFile& file, DType dtype, const Sizes& sizes) {
+  Tensor tensor = Tensor::uninitialized(dtype, sizes);
+  file.read(tensor.bytes());
+  // In a file any byte but 0 is true. A C++ bool must be 0 or 1.
+  if (dtype == boolean) {
+    for (std::byte& byte : tensor.bytes()) byte = std::min(byte, std::byte{1});
+  }
+  return tensor;
+}
+
+}  // namespace weft::detail

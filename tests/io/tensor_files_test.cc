@@ -1,0 +1,191 @@
+#include <csignal>
+#include <filesystem>
+#include <thread>
+
+#include <sys/resource.h>
+
+#include "scratch.h"
+#include "testing.h"
+#include "weft/io/file.h"
+
+using namespace weft;
+using namespace weft::testing;
+using namespace std::string_literals;
+using detail::read_file;
+
+namespace {
+
+Tensor counting(DType dtype) { return evaluate(reshape(arange(Graph(), 24), {2, 3, 4})).to(dtype); }
+
+std::string little_endian(uint64_t number, size_t bytes) { return {reinterpret_cast<const char*>(&number), bytes}; }
+
+std::string safetensors_bytes(const std::string& header, const std::string& data = "") {
+  return little_endian(header.size(), 8) + header + data;
+}
+
+std::string npy_bytes(const std::string& header, const std::string& data = "") {
+  return "\x93NUMPY\1\0"s + little_endian(header.size(), 2) + header + data;
+}
+
+}  // namespace
+
+TEST_CASE("safetensors: reads what PyTorch wrote") {
+  const auto [tensors, metadata] = load_safetensors(fixture("io/fixtures/dtypes.safetensors"));
+  for (const DType dtype : all_dtypes) {
+    if (dtype != c128) check_close(tensors.at(to_string(dtype)), counting(dtype), 0);
+  }
+  check_close(tensors.at("scalar"), Tensor::full(f32, {}, 2.5), 0);
+  CHECK(tensors.at("empty").sizes() == Sizes{2, 0});
+  CHECK(metadata == Metadata{{"format", "pt"}});
+}
+
+TEST_CASE("safetensors: what is saved comes back") {
+  const Scratch scratch;
+  Safetensors saved = load_safetensors(fixture("io/fixtures/dtypes.safetensors"));
+  saved.tensors["a \"name\"\n{}é"] = counting(u8);
+  saved.metadata["\\"] = "\t";
+  save_safetensors(scratch / "a", saved.tensors, saved.metadata);
+  const Safetensors loaded = load_safetensors(scratch / "a");
+  CHECK(loaded.metadata == saved.metadata);
+  REQUIRE(loaded.tensors.size() == saved.tensors.size());
+  for (const auto& [name, tensor] : saved.tensors) check_close(loaded.tensors.at(name), tensor, 0);
+
+  save_safetensors(scratch / "empty", {});
+  CHECK(load_safetensors(scratch / "empty").tensors.empty());
+  check_mentions(error_of([&] { save_safetensors(scratch / "a", {{"z", counting(c128)}}); }), {"\"z\"", "complex128"});
+  check_mentions(error_of([&] { save_safetensors(scratch / "a", {{"\xff", counting(u8)}}); }), {"UTF-8"});
+  check_mentions(error_of([&] { save_safetensors(scratch / "a", {{"__metadata__", counting(u8)}}); }), {"named"});
+}
+
+TEST_CASE("safetensors: unaligned data, spaces, unknown fields and any true byte are fine") {
+  const std::string header = R"( {"__metadata__": null,
+      "b": {"dtype": "I16", "note": {"shape": [null, -1]}, "shape": [], "data_offsets": [1, 3]},
+      "a": {"dtype": "BOOL", "shape": [1], "data_offsets": [0, 1]}} )";
+  const NamedTensors tensors = load_safetensors(Scratch().write("a", safetensors_bytes(header, "\xff\2\1"))).tensors;
+  CHECK(tensors.at("a").bytes()[0] == std::byte{1});
+  CHECK(tensors.at("b").item<int>() == 258);
+}
+
+TEST_CASE("safetensors: a bad file is refused with the cause") {
+  const Scratch scratch;
+  const auto entry = [](const std::string& dtype, const std::string& shape, const std::string& offsets) {
+    return R"("a": {"dtype": ")" + dtype + R"(", "shape": )" + shape + R"(, "data_offsets": )" + offsets + "}";
+  };
+  const auto file = [](const std::string& entries, const std::string& data = "x") {
+    return safetensors_bytes("{" + entries + "}", data);
+  };
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"", "cut short"},
+      {little_endian(1000, 8) + "{}", "cut short"},
+      {little_endian(100'000'001, 8), "at most 100000000"},
+      {"PK\3\4\0\0\b\b"s, "torch.save"},
+      {safetensors_bytes("{"), "not JSON"},
+      {safetensors_bytes(std::string(100'000, '[')), "not a JSON object"},
+      {file(R"("a": 1)"), "\"a\" is not a JSON object"},
+      {file(R"("a": {"dtype": "U8"})"), "needs a dtype, a shape"},
+      {file(R"("__metadata__": {"epoch": 1})"), "\"epoch\" is not text"},
+      {file(entry("U16", "[1]", "[0, 2]")), "U16"},
+      {file(entry("U8", "[-1]", "[0, 1]")), "shape of \"a\""},
+      {file(entry("U8", "[[1]]", "[0, 1]")), "shape of \"a\""},
+      {file(entry("U8", "[1]", "[0, 18446744073709551615]")), "data_offsets of \"a\""},
+      {file(entry("U8", "[2]", "[0, 1]")), "takes 2 bytes"},
+      {file(entry("U8", "[1]", "[1, 2]"), "xx"), "starts at byte 1"},
+      {file(entry("U8", "[1]", "[0, 1]"), "xx"), "1 bytes after"},
+      {file(entry("U8", "[1000000000000]", "[0, 1000000000000]")), "cut short"},
+      {file(entry("U8", "[4294967296, 4294967296]", "[0, 0]"), ""), "4294967296"},
+      {file(entry("U8", "[1]", "[0, 1]") + "," + entry("U8", "[1]", "[1, 2]"), "xx"), "twice"}};
+  for (const auto& bad : cases) {
+    check_mentions(error_of([&] { load_safetensors(scratch.write("bad", bad.first)); }), {scratch / "bad", bad.second});
+  }
+  check_mentions(error_of([&] { load_safetensors(scratch / "absent"); }), {"absent", "No such file"});
+  check_mentions(error_of([&] { load_safetensors(scratch / ""); }), {"not a regular file"});
+}
+
+TEST_CASE("npy: reads what NumPy wrote, and writes the same bytes") {
+  const std::map<std::string, DType> files{{"plain", f32},     {"fortran", f64},   {"big_endian", i16},
+                                           {"version_2", f16}, {"version_3", f16}, {"big_endian_fortran", c64}};
+  for (const auto& [name, dtype] : files)
+    check_close(load_npy(fixture("io/fixtures/" + name + ".npy")), counting(dtype), 0);
+  const Scratch scratch;
+  save_npy(scratch / "a.npy", counting(f32));
+  CHECK(read_file(scratch / "a.npy") == read_file(fixture("io/fixtures/plain.npy")));
+}
+
+TEST_CASE("npy: what is saved comes back") {
+  const Scratch scratch;
+  for (const DType dtype : all_dtypes) {
+    if (dtype == bf16) continue;
+    for (const Tensor& tensor : {counting(dtype).reshaped({24}), Tensor::full(dtype, {}, 1), Tensor(dtype, {2, 0})}) {
+      save_npy(scratch / "a.npy", tensor);
+      check_close(load_npy(scratch / "a.npy"), tensor, 0);
+    }
+  }
+  check_mentions(error_of([&] { save_npy(scratch / "a.npy", counting(bf16)); }), {"bfloat16"});
+}
+
+TEST_CASE("npy: a bad file is refused with the cause") {
+  const Scratch scratch;
+  const auto file = [](const std::string& description, const std::string& shape, const std::string& data = "") {
+    return npy_bytes("{'descr': " + description + ", 'fortran_order': False, 'shape': " + shape + "}", data);
+  };
+  CHECK(load_npy(scratch.write("old.npy", file("\"u1\"", "(1L,)", "a"))).item<int>() == 'a');
+  const std::vector<std::pair<std::string, std::string>> cases{{"1,2,3\n4,5,6\n", "not an npy file"},
+                                                               {"PK\3\4----", "npz"},
+                                                               {"\x93NUMPY\4\0"s, "4.0"},
+                                                               {"\x93NUMPY\2\0\xff\xff\xff\xff"s, "cut short"},
+                                                               {npy_bytes("{'descr': '<f4"), "lacks"},
+                                                               {npy_bytes("{}"), "needs a descr"},
+                                                               {file("'|O'", "(1,)"), "pickled"},
+                                                               {file("[('a', '<f4')]", "(1,)"), "records"},
+                                                               {file("'<u4'", "(1,)"), "<u4"},
+                                                               {file("'<f4'", "(-1,)"), "negative"},
+                                                               {file("'<f4'", "(x,)"), "shape"},
+                                                               {file("'<f4'", "(1000000000000,)"), "cut short"},
+                                                               {file("'|u1'", "()", "xx"), "1 bytes after"}};
+  for (const auto& bad : cases) {
+    check_mentions(error_of([&] { load_npy(scratch.write("bad", bad.first)); }), {scratch / "bad", bad.second});
+  }
+}
+
+TEST_CASE("files: a write that runs out of room leaves the old file, and nothing else") {
+  const Scratch scratch;
+  const std::string path = scratch.write("a", "old");
+  rlimit usual{};
+  getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit tight{1000, usual.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &tight);
+  const std::string error = error_of([&] { save_npy(path, Tensor(f32, {1000})); });
+  setrlimit(RLIMIT_FSIZE, &usual);
+  std::signal(SIGXFSZ, handler);
+  check_mentions(error, {"cannot write " + path, "too large"});
+  CHECK(read_file(path) == "old");
+  CHECK(!std::filesystem::exists(path + ".partial"));
+  check_mentions(error_of([&] { scratch.write("absent/a", ""); }), {"absent/a", "No such file"});
+}
+
+TEST_CASE("files: a write keeps links and permissions, and takes over what a killed writer left") {
+  namespace fs = std::filesystem;
+  const Scratch scratch;
+  const auto private_to_owner = fs::perms::owner_read | fs::perms::owner_write;
+  fs::permissions(scratch.write("a", "old"), private_to_owner);
+  scratch.write("a.partial", "a longer remnant");
+  fs::create_symlink("a", scratch / "link");
+  scratch.write("link", "new");
+  CHECK(read_file(scratch / "a") == "new");
+  CHECK(fs::status(scratch / "a").permissions() == private_to_owner);
+  CHECK(!fs::exists(scratch / "a.partial"));
+}
+
+TEST_CASE("files: writers of one file do not mix their bytes") {
+  const Scratch scratch;
+  const std::string a(300'000, 'a'), b(200'000, 'b');
+  const auto write_often = [&](const std::string& bytes) {
+    for (int i = 0; i < 20; ++i) {
+      const std::string seen = read_file(scratch.write("file", bytes));
+      CHECK((seen == a || seen == b));
+    }
+  };
+  const std::jthread other(write_often, a);
+  write_often(b);
+}

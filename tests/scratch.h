@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+namespace weft::testing {
+
+/// A new folder, which is removed with all in it when the test ends.
+class Scratch {
+ public:
+  Scratch();
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch();
+
+  /// The path of a file in the folder.
+  std::string operator/(const std::string& name) const { return folder_ + "/" + name; }
+  /// Writes a file, and returns its path.
+  std::string write(const std::string& name, const std::string& bytes) const;
+
+ private:
+  std::string folder_;
+};
+
+/// The path of a file that is committed under tests/.
+std::string fixture(const std::string& name);
+
+}  // namespace weft::testing

@@ -29,6 +29,8 @@ struct BackendDef {
   Values (*expand)(const Graph& graph, const Node& node) = nullptr;
   /// Changes a plan's steps before they get layouts. Runs for each backend that the plan uses.
   std::function<void(Schedule& schedule, const PlanOptions& options)> rewrite{};
+  /// The same, once each value has its strides and its buffer.
+  std::function<void(Schedule& schedule, const PlanOptions& options)> rewrite_laid_out{};
   /// A line about each device that the backend can use on this machine.
   std::vector<std::string> (*describe_devices)() = nullptr;
   /// Set if the backend has memory of its own. Opens the device on first use, and throws if there is none.

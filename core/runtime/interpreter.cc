@@ -51,6 +51,18 @@ double microseconds_now() {
 
 }  // namespace
 
+void run_timed(const Step& step, const Launch& launch, KernelCall call, Queue* queue, Profile& profile) {
+  call.profile = &profile;
+  const size_t earlier = profile.events.size();
+  const double start = microseconds_now();
+  blaming(step, [&] { launch(call); });
+  if (queue != nullptr) queue->wait();
+  const double duration = microseconds_now() - start;
+  if (profile.events.size() > earlier) return;
+  const Origin& origin = step.origin;
+  profile.events.push_back({step.entry->key, op_label(origin), origin.scope ? *origin.scope : "", start, duration});
+}
+
 Interpreter::Interpreter(const Schedule& schedule, std::vector<Instruction> instructions) {
   Waits all_waits(schedule);
   for (Instruction& instruction : instructions) {
@@ -96,13 +108,7 @@ void Interpreter::run_stages() const {
 void Interpreter::run_timed(Profile& profile) const {
   for (const Stage& stage : stages_) {
     for (const Instruction& instruction : stage.instructions) {
-      const double start = microseconds_now();
-      launch(instruction);
-      if (stage.queue != nullptr) stage.queue->wait();
-      const double duration = microseconds_now() - start;
-      const Origin& origin = instruction.step->origin;
-      profile.events.push_back(
-          {instruction.step->entry->key, op_label(origin), origin.scope ? *origin.scope : "", start, duration});
+      detail::run_timed(*instruction.step, instruction.launch, instruction.call, stage.queue, profile);
     }
   }
 }

@@ -42,12 +42,16 @@ class Interpreter {
   std::vector<Queue*> queues_;
 };
 
+/// Runs an instruction, waits for it, and adds its time to `profile`.
+void run_timed(const Step& step, const Launch& launch, KernelCall call, Queue* queue, Profile& profile);
+
 /// Gives an Error from `action` the op and the line that the step stands for.
 template <class Action>
 auto blaming(const Step& step, const Action& action) {
   try {
     return action();
   } catch (const Error& error) {
+    if (!step.parts.empty()) throw;
     fail_at(step.origin, error.what());
   }
 }

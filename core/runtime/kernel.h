@@ -9,7 +9,9 @@
 #include "weft/core/graph/op.h"
 
 namespace weft {
+struct Profile;
 namespace detail {
+struct Cut;
 struct DeviceSetup;
 }  // namespace detail
 
@@ -76,6 +78,9 @@ class KernelCall {
     return static_cast<T*>(scratch_);
   }
 
+  /// Not public API. Set in a timed run, for a kernel that runs other kernels to add their times in place of its own.
+  Profile* profile = nullptr;
+
  private:
   void* const* inputs_;
   void* const* outputs_;
@@ -101,6 +106,8 @@ struct KernelTraits {
   bool (*may_overwrite)(const Op& op, size_t input, size_t output) = nullptr;
   /// Set if a backend that borrows this one's kernels should take it for some nodes.
   bool (*worth_borrowing)(const Op& op, const InputTypes& inputs) = nullptr;
+  /// Set if the kernel can be run on parts of its arrays, on several threads at once. Lists the ways to cut them.
+  std::vector<Cut> (*cuts)(const KernelSetup& setup) = nullptr;
   /// Whether its memory is that of its backend's device. Any other kernel runs on the host, whatever its backend.
   bool on_device = false;
 };

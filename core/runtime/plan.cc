@@ -6,11 +6,10 @@
 namespace weft::detail {
 namespace {
 
-void run_rewrites(Schedule& schedule, const PlanOptions& options) {
+void run_rewrites(Schedule& schedule, const PlanOptions& options, decltype(&BackendDef::rewrite) rewrite) {
   for (const auto& [name, backend] : schedule.table->backends) {
     const auto on_backend = [&name = name](const Step& step) { return step.entry->key.backend == name; };
-    if (backend.rewrite != nullptr && std::ranges::any_of(schedule.steps, on_backend))
-      backend.rewrite(schedule, options);
+    if (backend.*rewrite && std::ranges::any_of(schedule.steps, on_backend)) (backend.*rewrite)(schedule, options);
   }
 }
 
@@ -27,8 +26,9 @@ Plan::Plan(const Computation& computation, const std::vector<TensorType>& inputs
            const PlanOptions& options)
     : schedule_(lower(specialize(computation, computation.bind_sizes(inputs), table, options), table, options)) {
   for (const TensorType& input : inputs) inputs_.push_back({input.dtype, sizes_of(input.shape)});
-  run_rewrites(schedule_, options);
+  run_rewrites(schedule_, options, &BackendDef::rewrite);
   assign_layouts(schedule_, options.optimizations);
+  run_rewrites(schedule_, options, &BackendDef::rewrite_laid_out);
   overlap_host_and_devices(schedule_);
   place_results(schedule_, options.optimizations);
   add_place(nullptr, options);
@@ -45,12 +45,7 @@ void Plan::add_place(Device* device, const PlanOptions& options) {
 }
 
 Launch Plan::prepare(const Step& step, int threads) {
-  KernelSetup setup{step.op, {}, {}, threads};
-  for (const SlotId input : step.inputs) {
-    setup.inputs.push_back(input != none ? schedule_.slots[input].array : Array{});
-    setup.inputs.back().present = input != none;
-  }
-  for (const SlotId output : step.outputs) setup.outputs.push_back(schedule_.slots[output].array);
+  KernelSetup setup = schedule_.setup_of(step, threads);
   Place& place = place_of(schedule_.device_of(step));
   const DeviceSetup on_device{place.queue.get(), &step.origin, schedule_.writes_parameter(step)};
   if (place.device != nullptr) setup.device = &on_device;
@@ -116,6 +111,8 @@ void Plan::bind_argument(SlotId id, void** argument, std::vector<ParameterUse>& 
       break;
     case Buffer::Kind::output:
       output_patches_.push_back({argument, buffer.position, offset});
+      break;
+    case Buffer::Kind::inner:
       break;
   }
 }

@@ -18,6 +18,8 @@ std::string place_text(const Buffer& buffer) {
       return message("output {}", buffer.position);
     case Buffer::Kind::parameter:
       return message("\"{}\"", buffer.parameter.name());
+    case Buffer::Kind::inner:
+      return "scratch";
     case Buffer::Kind::constant:
       break;
   }
@@ -65,6 +67,10 @@ PlanSummary Plan::summary() const {
     for (const SlotId output : step.outputs) defined[output] = true;
     summary.kernels.push_back(step.entry->key);
     summary.text += step_text(schedule_, step);
+    for (const Step& part : step.parts) {
+      summary.kernels.push_back(part.entry->key);
+      summary.text += "    " + step_text(schedule_, part);
+    }
   }
   for (const Place& place : places_) {
     summary.arena_bytes += place.arena_size.bytes;

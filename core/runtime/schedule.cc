@@ -61,6 +61,16 @@ Step Schedule::copy_step(SlotId source, Sizes strides, const Origin& origin) {
   return step;
 }
 
+KernelSetup Schedule::setup_of(const Step& step, int threads) const {
+  KernelSetup setup{step.op, {}, {}, threads};
+  for (const SlotId input : step.inputs) {
+    setup.inputs.push_back(input != none ? slots[input].array : Array{});
+    setup.inputs.back().present = input != none;
+  }
+  for (const SlotId output : step.outputs) setup.outputs.push_back(slots[output].array);
+  return setup;
+}
+
 bool Schedule::fills_own_buffer(SlotId slot) const {
   const Array& array = slots[slot].array;
   const Buffer& buffer = buffers[slots[slot].buffer];

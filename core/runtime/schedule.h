@@ -15,7 +15,8 @@ inline constexpr int32_t none = -1;
 
 /// A block of memory.
 struct Buffer {
-  enum class Kind { arena, input, output, parameter, constant };
+  /// A buffer that only the parts of one step use is `inner`, and that step's kernel finds room for it.
+  enum class Kind { arena, input, output, parameter, constant, inner };
 
   Kind kind = Kind::arena;
   int64_t bytes = 0;
@@ -55,6 +56,7 @@ struct Step {
   std::vector<SlotId> inputs, outputs;
   Origin origin;
   When when = When::each_run;
+  std::vector<Step> parts{};  ///< The steps that its kernel runs, and blames for errors, if it stands for several.
 
   const KernelTraits& traits() const { return entry->kernel->traits; }
   /// Whether the input is present, and more than its shape is read.
@@ -91,6 +93,8 @@ struct Schedule {
   bool writes_parameter(const Step& step) const;
   /// A step that copies a slot, where it lies, into a new one with these strides. The new slot has no buffer yet.
   Step copy_step(SlotId source, Sizes strides, const Origin& origin);
+  /// What a step's kernel is prepared for. It refers to the step.
+  KernelSetup setup_of(const Step& step, int threads) const;
   /// Whether the slot is the whole of an arena buffer, in row-major order.
   bool fills_own_buffer(SlotId slot) const;
   /// Whether the step may write that output into `buffer`, as far as its own inputs are concerned.

@@ -11,7 +11,7 @@ set(weft_floors core ops backends autograd io nn)
 # Headers are included as <weft/floor/...>, in the build tree as when installed.
 set(weft_include_dir ${PROJECT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${weft_include_dir}/weft)
-foreach(entry IN LISTS weft_floors ITEMS weft.h)
+foreach(entry IN LISTS weft_floors ITEMS weft.h eigen.h)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${weft_include_dir}/weft/${entry} SYMBOLIC)
 endforeach()
 

@@ -1,27 +1,52 @@
-// Layers own Parameters and belong to no graph. Their layouts and default initialisation are PyTorch's.
+// The names, layouts and default initialisation of the layers' parameters are PyTorch's.
 #pragma once
 
 #include "weft/nn/module.h"
-#include "weft/ops/create/rng.h"
 #include "weft/ops/layers/conv.h"
 
 namespace weft::nn {
+
+/// A module whose parameters are a weight and a bias.
+class AffineModule : public Module {
+ public:
+  Parameter weight;
+  Parameter bias;  ///< Undefined if the layer has none.
+
+ protected:
+  void members(Members& m) override;
+};
 
 struct LinearOptions {
   bool bias = true;
   DType dtype = f32;
 };
 
-/// Maps the last axis from `in` to `out` features.
-class Linear {
+/// Maps the last axis from `in` to `out` features. The weight is [out, in].
+class Linear : public AffineModule {
  public:
   Linear(int64_t in, int64_t out, const Rng& rng, LinearOptions options = {});
 
   Value operator()(const Located& x) const;
-  Parameters parameters() const;
+};
 
-  Parameter weight;  ///< [out, in]
-  Parameter bias;    ///< [out], or undefined.
+struct Conv1dLayerOptions {
+  int64_t stride = 1;
+  int64_t padding = 0;
+  int64_t dilation = 1;
+  int64_t groups = 1;
+  bool bias = true;
+  DType dtype = f32;
+};
+
+/// Convolves [batch, in, length] into [batch, out, length]. The weight is [out, in / groups, kernel_size].
+class Conv1d : public AffineModule {
+ public:
+  Conv1d(int64_t in, int64_t out, int64_t kernel_size, const Rng& rng, const Conv1dLayerOptions& options = {});
+
+  Value operator()(const Located& x) const;
+
+ private:
+  Conv1dOptions options_;
 };
 
 struct Conv2dLayerOptions {
@@ -34,19 +59,75 @@ struct Conv2dLayerOptions {
   DType dtype = f32;
 };
 
-/// Convolves images of `in` channels into images of `out` channels.
-class Conv2d {
+/// Convolves images of `in` channels into images of `out` channels. The weight is [out, in / groups, height, width].
+class Conv2d : public AffineModule {
  public:
   Conv2d(int64_t in, int64_t out, HeightWidth kernel_size, const Rng& rng, const Conv2dLayerOptions& options = {});
 
   Value operator()(const Located& x) const;
-  Parameters parameters() const;
-
-  Parameter weight;  ///< [out, in / groups, height, width]
-  Parameter bias;    ///< [out], or undefined.
 
  private:
   Conv2dOptions options_;
+};
+
+struct ConvTranspose2dOptions {
+  HeightWidth stride = 1;
+  HeightWidth padding = 0;
+  HeightWidth output_padding = 0;
+  HeightWidth dilation = 1;
+  int64_t groups = 1;
+  DataFormat data_format = DataFormat::nchw;
+  bool bias = true;
+  DType dtype = f32;
+};
+
+/// The transpose of a Conv2d, which enlarges images by its stride. The weight is [in, out / groups, height, width].
+class ConvTranspose2d : public AffineModule {
+ public:
+  ConvTranspose2d(int64_t in, int64_t out, HeightWidth kernel_size, const Rng& rng,
+                  const ConvTranspose2dOptions& options = {});
+
+  Value operator()(const Located& x) const;
+
+ private:
+  Conv2dTransposeOptions options_;
+};
+
+struct EmbeddingOptions {
+  /// An id whose vector starts as zeros and gets no gradient.
+  std::optional<int64_t> padding_idx{};
+  DType dtype = f32;
+};
+
+/// Looks up a vector for each id from 0 to `count` - 1.
+class Embedding : public Module {
+ public:
+  Embedding(int64_t count, int64_t width, const Rng& rng, EmbeddingOptions options = {});
+
+  Value operator()(const Located& ids) const;
+
+  Parameter weight;  ///< [count, width]
+
+ protected:
+  void members(Members& m) override { m("weight", weight); }
+
+ private:
+  std::optional<int64_t> padding_;
+};
+
+/// In training, zeroes each element with the given probability and scales the rest. In evaluation it does nothing.
+class Dropout : public Module {
+ public:
+  Dropout(double probability, Rng rng);
+
+  Value operator()(const Located& x) const;
+
+ protected:
+  void members(Members& m) override { m("rng", rng_); }
+
+ private:
+  double probability_;
+  Rng rng_;
 };
 
 }  // namespace weft::nn

@@ -1,16 +1,22 @@
+// A module owns Parameters and belongs to no graph. A copy of a module shares its parameters.
 #pragma once
 
 #include <algorithm>
+#include <functional>
+#include <optional>
 
-#include "weft/core/graph/parameter.h"
+#include "weft/core/graph/graph.h"
+#include "weft/core/graph/updates.h"
+#include "weft/io/safetensors.h"
+#include "weft/ops/create/rng.h"
 
 namespace weft {
 
-/// The parameters of several layers, in order. One that layers share is listed once.
-template <class... Layers>
-Parameters parameters(const Layers&... layers) {
+/// The parameters of several modules, in order. One that they share is listed once.
+template <class... Modules>
+Parameters parameters(const Modules&... modules) {
   Parameters all;
-  for (const Parameters& own : std::initializer_list<Parameters>{layers.parameters()...}) {
+  for (const Parameters& own : std::initializer_list<Parameters>{modules.parameters()...}) {
     for (const Parameter& parameter : own) {
       if (std::find(all.begin(), all.end(), parameter) == all.end()) all.push_back(parameter);
     }
@@ -18,4 +24,158 @@ Parameters parameters(const Layers&... layers) {
   return all;
 }
 
+/// Parameters under dotted names: "encoder.0.weight".
+using NamedParameters = std::vector<std::pair<std::string, Parameter>>;
+
+namespace nn {
+class Module;
+}
+
+namespace detail {
+struct ModuleWalk;
+void clone_in_place(nn::Module& module);
+void freeze_in_place(nn::Module& module);
+}  // namespace detail
+
+namespace nn {
+
+/// Collects what a module is made of. From this one list follow its parameters, its files, its clones and its mode.
+class Members {
+ public:
+  /// A parameter that is trained. An undefined one is passed over.
+  void operator()(const std::string& name, Parameter& parameter);
+  /// A part, whose members get `name` and a dot before their names, unless `name` is empty.
+  void operator()(const std::string& name, Module& module);
+  /// A generator that the module draws from. Checkpoints hold it, and files of weights do not.
+  void operator()(const std::string& name, const Rng& rng);
+  /// A list, as PyTorch's ModuleList: "name.0", "name.1" and so on.
+  template <class T>
+  void operator()(const std::string& name, std::vector<T>& items) {
+    for (size_t k = 0; k < items.size(); ++k) (*this)((name.empty() ? "" : name + ".") + std::to_string(k), items[k]);
+  }
+  /// A part that may be absent.
+  template <class T>
+  void operator()(const std::string& name, std::optional<T>& item) {
+    if (item) (*this)(name, *item);
+  }
+  /// State that is saved with the weights, but not trained.
+  void buffer(const std::string& name, Parameter& buffer);
+
+ private:
+  friend struct detail::ModuleWalk;
+  Members(detail::ModuleWalk& walk, std::string prefix) : walk_(walk), prefix_(std::move(prefix)) {}
+
+  detail::ModuleWalk& walk_;
+  std::string prefix_;
+};
+
+struct LoadOptions {
+  /// Whether missing and extra names are errors. A tensor of the wrong shape always is.
+  bool strict = true;
+};
+
+/// The names that a load which was not strict passed over.
+struct LoadReport {
+  std::vector<std::string> missing, extra;
+};
+
+/// The base of layers and models. To tie two weights, assign one to the other: `head.weight = tokens.weight`.
+class Module {
+ public:
+  virtual ~Module() = default;
+
+  /// Those that an optimizer should train: each once, and none that is frozen.
+  Parameters parameters() const;
+  /// Copies of the parameters and buffers, under PyTorch's names.
+  NamedTensors state_dict() const;
+  /// Sets the parameters and buffers. Floats are converted, and a tied weight needs only one of its names. An error
+  /// lists every missing, extra and misshapen name, and changes nothing.
+  LoadReport load_state_dict(const NamedTensors& tensors, LoadOptions options = {}) const;
+  /// What a checkpoint holds of it: parameters, buffers and generators.
+  NamedParameters state() const;
+
+  /// Whether it builds graphs for training, as it does at first, or for evaluation.
+  bool training() const { return training_; }
+  /// Sets the mode of the module and its parts. Graphs that are built already keep theirs.
+  void set_training(bool training);
+
+ protected:
+  /// Lists each member: `m("hidden", hidden)`. It does nothing else.
+  virtual void members(Members& m) = 0;
+
+ private:
+  friend struct detail::ModuleWalk;
+
+  bool training_ = true;
+};
+
+/// A module with parameters and buffers of its own, at the same values. Weights that were tied are tied in it too.
+template <std::derived_from<Module> M>
+[[nodiscard]] M clone(M module) {
+  detail::clone_in_place(module);
+  return module;
+}
+
+/// The same module, but no gradient flows into its parameters from the uses of this copy.
+template <std::derived_from<Module> M>
+[[nodiscard]] M frozen(M module) {
+  detail::freeze_in_place(module);
+  return module;
+}
+
+/// The same module in evaluation mode: no dropout, and BatchNorm uses its running statistics.
+template <std::derived_from<Module> M>
+[[nodiscard]] M eval(M module) {
+  module.set_training(false);
+  return module;
+}
+
+/// Updates that move each parameter and buffer of `target` a `share` of the way to its twin in `source`, as that is at
+/// the start of the run: a target network, or a moving average of weights. Integers are copied.
+[[nodiscard]] Updates follow(const Graph& graph, const Module& target, const Module& source, double share);
+
+/// Applies modules and functions in turn. Each takes a number, as in PyTorch: "0.weight", "2.weight".
+class Sequential : public Module {
+ public:
+  /// A copy of a module, or a function from a Value to a Value.
+  class Stage {
+   public:
+    Stage(Value (*function)(const Located&)) : call_(function) {}
+    template <std::invocable<const Located&> F>
+    Stage(F callable) : call_(std::move(callable)) {
+      if constexpr (std::derived_from<F, Module>) module_in_ = [](Call& call) -> Module* { return call.target<F>(); };
+    }
+
+   private:
+    friend class Sequential;
+    using Call = std::function<Value(const Located&)>;
+
+    Call call_;
+    Module* (*module_in_)(Call&) = nullptr;
+  };
+
+  Sequential() = default;
+  Sequential(std::initializer_list<Stage> stages) : stages_(stages) {}
+
+  /// Adds a stage at the end.
+  void append(Stage stage) { stages_.push_back(std::move(stage)); }
+  /// The stage with this number, which must be an M.
+  template <class M>
+  M& at(size_t index) {
+    M* stage = index < stages_.size() ? stages_[index].call_.target<M>() : nullptr;
+    require(stage != nullptr, "Sequential::at: of {} stages, none of that type has the number {}", stages_.size(),
+            index);
+    return *stage;
+  }
+
+  Value operator()(const Located& x) const;
+
+ protected:
+  void members(Members& m) override;
+
+ private:
+  std::vector<Stage> stages_;
+};
+
+}  // namespace nn
 }  // namespace weft

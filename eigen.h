@@ -1,0 +1,41 @@
+// Tensors to and from the user's own Eigen. <weft/weft.h> does not include this header.
+#pragma once
+
+#include <Eigen/Core>
+
+#include "weft/core/error.h"
+#include "weft/core/tensor/tensor.h"
+
+namespace weft {
+
+/// The Eigen type with a Tensor's memory order.
+template <class T>
+using RowMajorMatrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+/// A copy of a matrix, an array or an expression, in either memory order. A vector type gives a 1-D tensor.
+template <class Derived>
+Tensor from_eigen(const Eigen::DenseBase<Derived>& matrix) {
+  using T = typename Derived::Scalar;
+  Tensor tensor = Tensor::uninitialized(
+      dtype_of<T>(), Derived::IsVectorAtCompileTime ? Sizes{matrix.size()} : Sizes{matrix.rows(), matrix.cols()});
+  Eigen::Map<RowMajorMatrix<T>>(tensor.data<T>().data(), matrix.rows(), matrix.cols()) = matrix.derived().matrix();
+  return tensor;
+}
+
+/// A matrix over the elements of a tensor of at most two axes, without a copy. A 1-D tensor is a column. T must be the
+/// dtype's own type, and the elements must outlive the result: assign it to an Eigen matrix to keep it.
+template <class T>
+Eigen::Map<const RowMajorMatrix<T>> as_eigen(const Tensor& tensor) {
+  const Sizes& sizes = tensor.sizes();
+  require(sizes.size() <= 2, "as_eigen: {} has more than two axes", tensor.type());
+  return {tensor.data<T>().data(), sizes.empty() ? 1 : sizes[0], sizes.size() < 2 ? 1 : sizes[1]};
+}
+
+/// The same, to write to.
+template <class T>
+Eigen::Map<RowMajorMatrix<T>> as_eigen(Tensor& tensor) {
+  const auto view = as_eigen<T>(static_cast<const Tensor&>(tensor));
+  return {tensor.data<T>().data(), view.rows(), view.cols()};
+}
+
+}  // namespace weft

@@ -1,0 +1,141 @@
+#include "weft/nn/module.h"
+
+#include <set>
+#include <unordered_map>
+
+#include "weft/core/graph/node.h"
+#include "weft/nn/loading.h"
+#include "weft/ops/elementwise/binary.h"
+#include "weft/ops/elementwise/subtract.h"
+
+namespace weft {
+namespace detail {
+
+/// One pass over a module and its parts.
+struct ModuleWalk {
+  enum class Kind : uint8_t { trained, buffer, generator };
+
+  std::function<void(const std::string& name, Parameter& parameter, Kind kind)> visit{};
+  std::optional<bool> training{};
+
+  void enter(nn::Module& module, std::string prefix = "") {
+    if (training) module.training_ = *training;
+    nn::Members members(*this, std::move(prefix));
+    module.members(members);
+  }
+  void meet(const std::string& name, Parameter& parameter, Kind kind) const {
+    if (visit && parameter.defined()) visit(name, parameter, kind);
+  }
+};
+
+using Kind = ModuleWalk::Kind;
+
+void clone_in_place(nn::Module& module) {
+  std::unordered_map<const ParameterState*, Parameter> copies;
+  Parameters originals;  // Kept alive, so that no copy takes the address of one.
+  ModuleWalk{[&](const std::string&, Parameter& parameter, Kind kind) {
+    if (kind == Kind::generator) return;
+    Parameter& copy = copies[&Access::state(originals.emplace_back(parameter))];
+    if (!copy.defined()) copy = Parameter(parameter.value(), parameter.name());
+    parameter = parameter.is_frozen() ? copy.frozen() : copy;
+  }}.enter(module);
+}
+
+void freeze_in_place(nn::Module& module) {
+  ModuleWalk{[](const std::string&, Parameter& parameter, Kind kind) {
+    if (kind == Kind::trained) parameter = parameter.frozen();
+  }}.enter(module);
+}
+
+}  // namespace detail
+
+namespace nn {
+namespace {
+
+using detail::Kind;
+
+/// The members whose kind is `last` or an earlier one.
+NamedParameters listed(const Module& module, Kind last) {
+  NamedParameters found;
+  std::set<std::string> names;
+  detail::ModuleWalk{[&](const std::string& name, const Parameter& parameter, Kind kind) {
+    require(names.insert(name).second, "Module: two members are named \"{}\"", name);
+    if (kind <= last) found.emplace_back(name, parameter);
+  }}.enter(const_cast<Module&>(module));  // This walk writes nothing.
+  return found;
+}
+
+}  // namespace
+
+void Members::operator()(const std::string& name, Parameter& parameter) {
+  walk_.meet(prefix_ + name, parameter, Kind::trained);
+}
+
+void Members::operator()(const std::string& name, Module& module) {
+  walk_.enter(module, name.empty() ? prefix_ : prefix_ + name + ".");
+}
+
+void Members::operator()(const std::string& name, const Rng& rng) {
+  Parameter state = rng.state();
+  walk_.meet(prefix_ + name, state, Kind::generator);
+}
+
+void Members::buffer(const std::string& name, Parameter& buffer) { walk_.meet(prefix_ + name, buffer, Kind::buffer); }
+
+Parameters Module::parameters() const {
+  Parameters trained;
+  for (const auto& [name, parameter] : listed(*this, Kind::trained)) {
+    if (!parameter.is_frozen() && std::ranges::count(trained, parameter) == 0) trained.push_back(parameter);
+  }
+  return trained;
+}
+
+NamedTensors Module::state_dict() const { return detail::values_of(listed(*this, Kind::buffer)); }
+
+LoadReport Module::load_state_dict(const NamedTensors& tensors, LoadOptions options) const {
+  return detail::load_all_or_none("load_state_dict: the tensors do not fit the module", listed(*this, Kind::buffer),
+                                  tensors, {.strict = options.strict, .converts_floats = true});
+}
+
+NamedParameters Module::state() const { return listed(*this, Kind::generator); }
+
+void Module::set_training(bool training) { detail::ModuleWalk{.training = training}.enter(*this); }
+
+Updates follow(const Graph& graph, const Module& target, const Module& source, double share) {
+  require(share >= 0 && share <= 1, "follow: the share must be in [0, 1], not {}", share);
+  const NamedParameters targets = listed(target, Kind::buffer), sources = listed(source, Kind::buffer);
+  require(targets.size() == sources.size(), "follow: the target has {} tensors, but the source {}", targets.size(),
+          sources.size());
+  Updates updates;
+  for (size_t k = 0; k < targets.size(); ++k) {
+    const auto& [name, moved] = targets[k];
+    const auto& [twin_name, twin] = sources[k];
+    require(name == twin_name && moved.type() == twin.type(),
+            "follow: the target has {} of {}, but the source {} of {}", name, moved.type(), twin_name, twin.type());
+    require(moved != twin, "follow: the two modules share {}; make the target with nn::clone", name);
+    const bool is_tied = std::ranges::count(updates.writes(), moved, &Updates::Write::target) > 0;
+    if (is_tied) continue;
+    const Value goal = graph.read(twin);
+    const bool copies = share == 1 || !is_inexact(goal.dtype());
+    updates += assign(moved, copies ? goal : graph.read(moved) + share * (goal - moved));
+  }
+  return updates;
+}
+
+Value Sequential::operator()(const Located& x) const {
+  Value y = x;
+  for (size_t k = 0; k < stages_.size(); ++k) {
+    const NameScope scope(x.graph(), std::to_string(k));
+    y = stages_[k].call_({y, x.where});
+  }
+  return y;
+}
+
+void Sequential::members(Members& m) {
+  for (size_t k = 0; k < stages_.size(); ++k) {
+    if (stages_[k].module_in_ != nullptr) m(std::to_string(k), *stages_[k].module_in_(stages_[k].call_));
+  }
+}
+
+}  // namespace nn
+}  // namespace weft

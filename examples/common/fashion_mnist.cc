@@ -20,15 +20,21 @@ class File {
   }
 
   /// Memory grows with what is really there, whatever a header claims.
-  std::vector<uint8_t> read(int64_t count) {
-    constexpr int64_t piece = 1 << 20;
+  std::vector<uint8_t> read(int64_t count, bool is_last = false) {
+    // zlib verifies the end of a file only when asked to read past it.
+    const int64_t asked = count + (is_last ? 1 : 0), piece = 1 << 20;
     std::vector<uint8_t> bytes;
-    for (int64_t done = 0; done < count; done += piece) {
-      const auto wanted = static_cast<int>(std::min(piece, count - done));
-      bytes.resize(done + wanted);
-      const int got = gzread(file_.get(), bytes.data() + done, wanted);
-      require(got == wanted, got < 0 ? "it is damaged" : "it is cut short");
+    while (std::ssize(bytes) < asked && gzeof(file_.get()) == 0) {
+      const int64_t done = std::ssize(bytes);
+      bytes.resize(std::min(done + piece, asked));
+      const int got = gzread(file_.get(), bytes.data() + done, bytes.size() - done);
+      require(got >= 0, "it is damaged");
+      bytes.resize(done + got);
     }
+    int status = Z_OK;
+    gzerror(file_.get(), &status);
+    require(status == Z_OK && std::ssize(bytes) >= count, "it is cut short");
+    require(std::ssize(bytes) == count, "it has more data than its header says");
     return bytes;
   }
 
@@ -36,14 +42,6 @@ class File {
     int64_t number = 0;
     for (const uint8_t byte : read(4)) number = number * 256 + byte;
     return number;
-  }
-
-  /// zlib verifies the checksum only at the end.
-  void finish() {
-    require(gzgetc(file_.get()) == -1, "it has more data than its header says");
-    int status = Z_OK;
-    gzerror(file_.get(), &status);
-    require(status == Z_OK, status == Z_BUF_ERROR ? "it is cut short" : "it is damaged");
   }
 
  private:
@@ -63,8 +61,7 @@ Tensor read_idx(const std::string& stem, const Sizes& item, int limit) {
       require(sizes.emplace_back(file.read_number()) == size, "its images are not {}", item);
       count *= size;
     }
-    const std::vector<uint8_t> bytes = file.read(count);
-    file.finish();
+    const std::vector<uint8_t> bytes = file.read(count, true);
     require(count > 0, "it has no items");
     require(std::ranges::max(bytes) < limit, "it has a value above {}", limit - 1);
     return Tensor::from(bytes, sizes);

@@ -34,7 +34,7 @@ function(weft_sources level)
 endfunction()
 
 weft_sources(-O1 core/*.cc core/*/*.cc ops/*.cc ops/*/*.cc backends/*.cc autograd/*.cc io/*.cc nn/*.cc)
-weft_sources(-O2 backends/cpu/*.cc backends/cpu/simd/*.cc)
+weft_sources(-O2 backends/cpu/*.cc backends/cpu/*/*.cc)
 # Vector loops are built for AVX-512, AVX2 and the baseline. Their loops index fixed-size vectors, which rules out SVE.
 target_compile_definitions(weft PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "weft/backends/cpu/cpu.h"
+#include "weft/backends/cpu/cuts.h"
 #include "weft/backends/cpu/gemm.h"
 #include "weft/backends/cpu/padded_images.h"
 #include "weft/backends/images.h"
@@ -105,7 +106,7 @@ class WindowKernel {
           if (shares_images) block.rows = team_.share(task, block.rows.end);
           for (int64_t g = 0; g < groups_; ++g, packed += gemm.right().packed_bytes()) {
             gemm({source + g * source_group_bytes_, packed, call.output() + n * image_bytes_ + g * result_group_bytes_,
-                  has_bias_ ? call.input(2) + g * result_group_bytes_ : nullptr, true},
+                  has_bias_ ? call.input(2) + g * result_group_bytes_ : nullptr, nullptr, true},
                  block, nullptr);
           }
         }
@@ -213,25 +214,47 @@ Launch prepare_grad_weight(KernelSetup& setup) {
         block.depths.end = part.size() * pixels;
         for (int64_t g = 0; g < groups; ++g) {
           const int64_t first_out = g * outs / groups;
-          gemm({source + g * depth * bytes, call.input(2) + (n * pixels * outs + first_out) * bytes,
-                sum + first_out * bytes, nullptr, false, n != images.begin},
+          std::byte* target = sum + first_out * bytes;
+          gemm({source + g * depth * bytes, call.input(2) + (n * pixels * outs + first_out) * bytes, target, nullptr,
+                n != images.begin ? target : nullptr},
                block, scratch + padded.scratch_bytes());
         }
       }
     });
     for (int task = 1; task < team.tasks(); ++task) {
-      vector_moves(dtype).add_rows(call.scratch(), call.scratch() + task * task_bytes, {1, count, 0, 1, 0, 1});
+      add_elements(dtype, call.scratch(), call.scratch() + task * task_bytes, count);
     }
     transpose(call.output(), call.scratch());
   };
 }
 
+/// Along the batch. Each tile packs the weights anew, which only so many pixels repay.
+std::vector<Cut> batch_cuts(Cut cut, const Array& images) {
+  constexpr int64_t least_tile_pixels = 768;
+  cut.most_tiles = images.sizes[0] * images.sizes[2] * images.sizes[3] / least_tile_pixels;
+  cut.leads = true;
+  return cut.most_tiles > 1 ? std::vector{cut} : std::vector<Cut>{};
+}
+
+std::vector<Cut> conv_cuts(const KernelSetup& setup) {
+  return batch_cuts({{0, Cut::whole, Cut::whole}, {0}}, setup.outputs[0]);
+}
+std::vector<Cut> grad_input_cuts(const KernelSetup& setup) {
+  return batch_cuts({{0, Cut::whole, 0}, {0}}, setup.inputs[2]);
+}
+std::vector<Cut> grad_weight_cuts(const KernelSetup& setup) {
+  return batch_cuts({{0, Cut::whole, 0}, {Cut::summed}}, setup.inputs[2]);
+}
+
 }  // namespace
 
 void register_conv_kernels(KernelRegistry& kernels) {
-  kernels.add("conv2d", name, Layout::channels_last, vector_dtypes, {prepare_conv, unless_nchw<Convolution>});
-  kernels.add("conv2d_grad_input", name, Layout::channels_last, vector_dtypes, {prepare_grad_input});
-  kernels.add("conv2d_grad_weight", name, Layout::channels_last, vector_dtypes, {prepare_grad_weight});
+  kernels.add("conv2d", name, Layout::channels_last, vector_dtypes,
+              {prepare_conv, unless_nchw<Convolution>, {.cuts = conv_cuts}});
+  kernels.add("conv2d_grad_input", name, Layout::channels_last, vector_dtypes,
+              {prepare_grad_input, {}, {.cuts = grad_input_cuts}});
+  kernels.add("conv2d_grad_weight", name, Layout::channels_last, vector_dtypes,
+              {prepare_grad_weight, {}, {.cuts = grad_weight_cuts}});
 }
 
 }  // namespace weft::detail::cpu

@@ -1,7 +1,9 @@
 #include "weft/backends/cpu/cpu.h"
 
 #include "weft/backends/cpu/parallel.h"
+#include "weft/backends/cpu/products.h"
 #include "weft/backends/cpu/simd/simd.h"
+#include "weft/backends/cpu/tiling/tiling.h"
 #include "weft/backends/fusion.h"
 #include "weft/ops/expand.h"
 
@@ -9,7 +11,14 @@ namespace weft::detail::cpu {
 namespace {
 
 void rewrite(Schedule& schedule, const PlanOptions& options) {
+  if (options.optimizations.regroup_products) regroup_products(schedule, options);
   if (options.optimizations.fuse) fuse_elementwise(schedule, name);
+}
+
+void rewrite_laid_out(Schedule& schedule, const PlanOptions& options) {
+  // The first value that is not finite must be found in the order of the ops, and not in that of the tiles.
+  if (options.optimizations.tile && !options.trap_non_finite && schedule.devices().empty())
+    tile_steps(schedule, options);
 }
 
 std::vector<std::string> describe_devices() {
@@ -23,7 +32,11 @@ Values expand_node(const Graph& graph, const Node& node) {
 }
 
 BackendDef register_backend(KernelRegistry& kernels) {
-  BackendDef backend{.name = name, .expand = expand_node, .rewrite = rewrite, .describe_devices = describe_devices};
+  BackendDef backend{.name = name,
+                     .expand = expand_node,
+                     .rewrite = rewrite,
+                     .rewrite_laid_out = rewrite_laid_out,
+                     .describe_devices = describe_devices};
   kernels.add_backend(backend);
   register_conv_kernels(kernels);
   register_elementwise_kernels(kernels);
@@ -31,9 +44,12 @@ BackendDef register_backend(KernelRegistry& kernels) {
   register_matmul_kernels(kernels);
   register_movement_kernels(kernels);
   register_pool_kernels(kernels);
+  register_product_sum_kernel(kernels);
   register_random_kernels(kernels);
   register_reduce_kernels(kernels);
+  register_row_kernels(kernels);
   register_running_kernels(kernels);
+  register_tiled_kernel(kernels);
   return backend;
 }
 

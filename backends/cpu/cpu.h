@@ -25,8 +25,11 @@ void register_index_kernels(KernelRegistry& kernels);
 void register_matmul_kernels(KernelRegistry& kernels);
 void register_movement_kernels(KernelRegistry& kernels);
 void register_pool_kernels(KernelRegistry& kernels);
+void register_product_sum_kernel(KernelRegistry& kernels);
 void register_random_kernels(KernelRegistry& kernels);
 void register_reduce_kernels(KernelRegistry& kernels);
+void register_row_kernels(KernelRegistry& kernels);
 void register_running_kernels(KernelRegistry& kernels);
+void register_tiled_kernel(KernelRegistry& kernels);
 
 }  // namespace weft::detail::cpu

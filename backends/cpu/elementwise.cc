@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "weft/backends/cpu/cpu.h"
+#include "weft/backends/cpu/cuts.h"
 #include "weft/backends/cpu/loop_program.h"
 #include "weft/backends/cpu/strided_copy.h"
 #include "weft/core/tensor/storage.h"
@@ -131,7 +132,7 @@ Launch prepare(KernelSetup& setup) { return FormulaKernel(setup); }
 }  // namespace
 
 void register_elementwise_kernels(KernelRegistry& kernels) {
-  const Kernel infallible{prepare, {}, {.may_overwrite = formula_may_overwrite}};
+  const Kernel infallible{prepare, {}, {.may_overwrite = formula_may_overwrite, .cuts = elementwise_cuts}};
   std::map<std::string, std::vector<DType>> dtypes_by_op;
   for (const auto& [key, loop] : loop_table()) {
     const auto& [op, dtype, result] = key;

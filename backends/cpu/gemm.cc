@@ -23,6 +23,10 @@ int64_t even_block(int64_t count, int64_t limit, int64_t granule) {
 
 }  // namespace
 
+int64_t packed_count(DType dtype, int64_t depth, int64_t columns) {
+  return depth * round_up(columns, vector_product(dtype).lanes);
+}
+
 RightMatrix::RightMatrix(DType dtype, Offsets depths, int64_t columns, int64_t column_stride)
     : depths_(std::move(depths)),
       columns_(columns),
@@ -85,6 +89,8 @@ void Gemm::operator()(const Operands& operands, const Block& block, std::byte* s
     // An empty sum takes one pass too, which writes the bias or zeros.
     for (int64_t k = block.depths.begin; k < block.depths.end || k == block.depths.begin; k += depth_step) {
       const Range depths{k, std::min(k + depth_step, block.depths.end)};
+      const std::byte* bias = k == block.depths.begin ? operands.bias : nullptr;
+      const std::byte* addend = k == block.depths.begin ? operands.addend : operands.c;
       for (int64_t column = block.columns.begin; column < block.columns.end; column += panel) {
         const int64_t columns = std::min(panel, block.columns.end - column), width = b_.padded(columns);
         PanelProduct product{operands.a,
@@ -94,8 +100,8 @@ void Gemm::operator()(const Operands& operands, const Block& block, std::byte* s
                              width,
                              operands.c + column * bytes,
                              c_rows_.data() + row,
-                             operands.bias != nullptr ? operands.bias + column * bytes : nullptr,
-                             operands.accumulates || k != block.depths.begin,
+                             bias != nullptr ? bias + column * bytes : nullptr,
+                             addend != nullptr ? addend + column * bytes : nullptr,
                              std::min(row_step, block.rows.end - row),
                              depths.size(),
                              columns};

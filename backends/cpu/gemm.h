@@ -8,6 +8,9 @@ namespace weft::detail::cpu {
 
 using Offsets = std::vector<int64_t>;
 
+/// The elements that a matrix has once it is packed.
+int64_t packed_count(DType dtype, int64_t depth, int64_t columns);
+
 /// The right operand, whose element (k, j) is at `depths[k] + j * column_stride`.
 /// Packed, it is a row of panels, each contiguous and a whole number of vectors wide.
 class RightMatrix {
@@ -16,6 +19,7 @@ class RightMatrix {
 
   int64_t depth() const { return std::ssize(depths_); }
   int64_t columns() const { return columns_; }
+  int64_t panel_width() const { return product_->panel_width; }
   int64_t packed_bytes() const;
   /// Packs the panels of these columns, which start at the start of a panel.
   void pack(std::byte* packed, const std::byte* b, Range columns) const;
@@ -39,8 +43,8 @@ class Gemm {
     const std::byte* b;
     std::byte* c;
     const std::byte* bias = nullptr;
-    bool is_packed = false;    ///< `b` is what `RightMatrix::pack` made.
-    bool accumulates = false;  ///< Add to what c holds.
+    const std::byte* addend = nullptr;  ///< It is laid out like c, and may be c.
+    bool is_packed = false;             ///< `b` is what `RightMatrix::pack` made.
   };
   /// A part of the product. Its columns start at the start of a panel.
   struct Block {
@@ -52,7 +56,7 @@ class Gemm {
 
   const RightMatrix& right() const { return b_; }
   Block whole() const { return {{0, std::ssize(a_rows_)}, {0, b_.depth()}, {0, b_.columns()}}; }
-  int64_t panel_width() const { return b_.product_->panel_width; }
+  int64_t panel_width() const { return b_.panel_width(); }
   /// The work of the whole product, as `Team` counts it.
   double work() const;
   int64_t scratch_bytes() const;

@@ -3,6 +3,7 @@
 #include "weft/backends/cpu/along_axis.h"
 #include "weft/backends/cpu/arithmetic.h"
 #include "weft/backends/cpu/cpu.h"
+#include "weft/backends/cpu/cuts.h"
 #include "weft/backends/cpu/simd/simd.h"
 #include "weft/core/tensor/visit_dtype.h"
 #include "weft/ops/index/gather.h"
@@ -87,10 +88,7 @@ Launch prepare_take(KernelSetup& setup) {
 
 template <class T>
 void add_run(std::byte* to, const std::byte* from, int64_t count) {
-  if constexpr (std::floating_point<T>) {
-    static const VectorMoves& moves = vector_moves(dtype_of<T>());
-    if (count > 1) return moves.add_rows(to, from, {1, count, 0, 1, 0, 1});
-  }
+  if (std::floating_point<T> && count > 1) return add_elements(dtype_of<T>(), to, from, count);
   T* y = reinterpret_cast<T*>(to);
   for (int64_t i = 0; i < count; ++i) y[i] = Add()(y[i], reinterpret_cast<const T*>(from)[i]);
 }
@@ -108,13 +106,22 @@ Launch prepare_add(KernelSetup& setup) {
   };
 }
 
+std::vector<Cut> element_cuts(const KernelSetup& setup) {
+  const Array &x = setup.inputs[0], &indices = setup.inputs[1];
+  const bool rows_pair_up =
+      normalize_axis(setup.op.get<Indexing>().axis, type_of(x)) > 0 && x.sizes[0] == indices.sizes[0];
+  return rows_pair_up ? first_axis_cuts(setup) : std::vector<Cut>{};
+}
+
 }  // namespace
 
 void register_index_kernels(KernelRegistry& kernels) {
   kernels.add("gather", name, Layout::row_major, every_dtype, {prepare_take<RowPlaces>});
-  kernels.add("take_along_axis", name, Layout::row_major, every_dtype, {prepare_take<ElementPlaces>});
+  kernels.add("take_along_axis", name, Layout::row_major, every_dtype,
+              {prepare_take<ElementPlaces>, {}, {.cuts = element_cuts}});
   kernels.add("index_add", name, Layout::row_major, native_dtypes, {prepare_add<RowPlaces>});
-  kernels.add("add_along_axis", name, Layout::row_major, native_dtypes, {prepare_add<ElementPlaces>});
+  kernels.add("add_along_axis", name, Layout::row_major, native_dtypes,
+              {prepare_add<ElementPlaces>, {}, {.cuts = element_cuts}});
 }
 
 }  // namespace weft::detail::cpu

@@ -3,6 +3,7 @@
 #include "weft/backends/cpu/arithmetic.h"
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/gemm.h"
+#include "weft/backends/cpu/products.h"
 #include "weft/backends/matrices.h"
 #include "weft/core/tensor/storage.h"
 #include "weft/core/tensor/visit_dtype.h"
@@ -27,6 +28,10 @@ Gemm gemm_of(const Matrices& m, DType dtype) {
   return {std::move(rows), all_offsets({m.depth}, {m.x.column}), right_matrix(m, dtype), std::move(result_rows)};
 }
 
+bool has_input(const KernelSetup& setup, size_t input) {
+  return input < setup.inputs.size() && setup.inputs[input].present;
+}
+
 class ProductKernel {
  public:
   ProductKernel(KernelSetup& setup, const Matrices& m)
@@ -36,11 +41,17 @@ class ProductKernel {
         x_offsets_(m.shares_y() ? Offsets{0} : all_offsets(m.batch, m.x.batch)),
         y_offsets_(m.shares_y() ? Offsets{0} : all_offsets(m.batch, m.y.batch)),
         results_(gemm_.whole().rows.size() * m.columns),
-        has_bias_(setup.inputs.size() > 2 && setup.inputs[2].present),
+        has_bias_(has_input(setup, Product::bias)),
+        has_addend_(has_input(setup, Product::addend)),
+        is_packed_(has_input(setup, Product::panels)),
         team_(setup.threads, gemm_.work() * static_cast<double>(x_offsets_.size()), setup.threads),
         split_(best_split()) {
-    if (has_bias_ && m.columns > 1 && setup.inputs[2].strides[0] != 1) {
-      gather_bias_.emplace(Sizes{m.columns}, Strides{1}, setup.inputs[2].strides, bytes_);
+    if (has_bias_ && m.columns > 1 && setup.inputs[Product::bias].strides[0] != 1) {
+      gather_bias_.emplace(Sizes{m.columns}, Strides{1}, setup.inputs[Product::bias].strides, bytes_);
+    }
+    const Array& z = setup.outputs[0];
+    if (has_addend_ && !same_places(z.sizes, z.strides, setup.inputs[Product::addend].strides)) {
+      gather_addend_.emplace(z.sizes, z.strides, setup.inputs[Product::addend].strides, bytes_, setup.threads);
     }
     partial_bytes_ = split_ == Split::depths ? round_up(results_ * bytes_, storage_alignment) : 0;
     task_bytes_ = gemm_.scratch_bytes() + partial_bytes_;
@@ -48,15 +59,20 @@ class ProductKernel {
   }
 
   void operator()(const KernelCall& call) const {
-    const std::byte* bias = has_bias_ ? call.input(2) : nullptr;
+    const std::byte* bias = has_bias_ ? call.input(Product::bias) : nullptr;
     if (gather_bias_) {
       std::byte* gathered = call.scratch() + team_.tasks() * task_bytes_;
       (*gather_bias_)(gathered, bias);
       bias = gathered;
     }
-    team_.run([&](int task) { run(call, task, bias); });
+    const std::byte* addend = has_addend_ ? call.input(Product::addend) : nullptr;
+    if (gather_addend_) {
+      (*gather_addend_)(call.output(), addend);
+      addend = call.output();
+    }
+    team_.run([&](int task) { run(call, task, bias, addend); });
     for (int task = 1; split_ == Split::depths && task < team_.tasks(); ++task) {
-      vector_moves(dtype_).add_rows(call.output(), call.scratch() + task * task_bytes_, {1, results_, 0, 1, 0, 1});
+      add_elements(dtype_, call.output(), call.scratch() + task * task_bytes_, results_);
     }
   }
 
@@ -72,7 +88,7 @@ class ProductKernel {
     return has_panels && columns.size() > rows.size() ? Split::columns : Split::rows;
   }
 
-  void run(const KernelCall& call, int task, const std::byte* bias) const {
+  void run(const KernelCall& call, int task, const std::byte* bias, const std::byte* addend) const {
     Gemm::Block block = gemm_.whole();
     Range batch{0, std::ssize(x_offsets_)};
     Range& shared = split_ == Split::batch     ? batch
@@ -83,8 +99,13 @@ class ProductKernel {
     std::byte* scratch = call.scratch() + task * task_bytes_;
     const bool is_partial = split_ == Split::depths && task > 0;
     for (int64_t i = batch.begin; i < batch.end; ++i) {
-      gemm_({call.input(0) + x_offsets_[i] * bytes_, call.input(1) + y_offsets_[i] * bytes_,
-             is_partial ? scratch : call.output() + i * results_ * bytes_, is_partial ? nullptr : bias},
+      const int64_t result = i * results_ * bytes_;
+      gemm_({.a = call.input(Product::x) + x_offsets_[i] * bytes_,
+             .b = is_packed_ ? call.input(Product::panels) : call.input(Product::y) + y_offsets_[i] * bytes_,
+             .c = is_partial ? scratch : call.output() + result,
+             .bias = is_partial ? nullptr : bias,
+             .addend = is_partial || !has_addend_ ? nullptr : addend + result,
+             .is_packed = is_packed_},
             block, scratch + partial_bytes_);
     }
   }
@@ -94,8 +115,8 @@ class ProductKernel {
   Gemm gemm_;
   Offsets x_offsets_, y_offsets_;
   int64_t results_;  // Of one product.
-  bool has_bias_;
-  std::optional<StridedCopy> gather_bias_;
+  bool has_bias_, has_addend_, is_packed_;
+  std::optional<StridedCopy> gather_bias_, gather_addend_;
   Team team_;
   Split split_;
   int64_t partial_bytes_, task_bytes_;
@@ -103,6 +124,22 @@ class ProductKernel {
 
 Launch prepare_product(KernelSetup& setup) {
   return ProductKernel(setup, Matrices(setup.op, setup.inputs[0], setup.inputs[1]));
+}
+
+bool may_overwrite_addend(const Op& /*op*/, size_t input, size_t /*output*/) { return input == Product::addend; }
+
+Launch prepare_pack(KernelSetup& setup) {
+  const Array& y = setup.inputs[0];
+  const size_t depth_axis = setup.op.get<Pack>().transpose ? 1 : 0, column_axis = 1 - depth_axis;
+  const RightMatrix matrix(y.dtype, all_offsets({y.sizes[depth_axis]}, {y.strides[depth_axis]}), y.sizes[column_axis],
+                           y.strides[column_axis]);
+  const Team team(setup.threads, 2.0 * static_cast<double>(y.count()),
+                  ceil_div(matrix.columns(), matrix.panel_width()));
+  return [matrix, team](const KernelCall& call) {
+    team.run([&](int task) {
+      matrix.pack(call.output(), call.input(0), team.share(task, matrix.columns(), matrix.panel_width()));
+    });
+  };
 }
 
 template <class T>
@@ -132,11 +169,47 @@ Launch prepare_plain_product(KernelSetup& setup) {
 
 }  // namespace
 
+std::vector<Cut> depth_cuts(Axes inputs, int64_t depth, const Array& z, int threads) {
+  // Each thread fills a result of its own.
+  if (z.count() > small_matrix && depth < 2 * least_tile_rows * threads) return {};
+  return {{std::move(inputs), {Cut::summed}, depth / least_tile_rows}};
+}
+
+std::vector<Cut> product_cuts(const KernelSetup& setup) {
+  const Array &x = setup.inputs[Product::x], &y = setup.inputs[Product::y], &z = setup.outputs[0];
+  const MatmulOptions options = transpositions_of(setup.op);
+  const int64_t row_axis = std::ssize(z.sizes) - 2;
+  const bool is_packed = has_input(setup, Product::panels);
+  std::vector<Cut> cuts;
+  for (int64_t axis = 0; axis <= row_axis; ++axis) {
+    Cut cut{Axes(setup.inputs.size(), Cut::whole), {axis}};
+    cut.inputs[Product::x] =
+        axis == row_axis ? std::ssize(x.sizes) - (options.transpose_x ? 1 : 2) : aligned_axis(x, z, axis);
+    if (axis < row_axis) cut.inputs[Product::y] = aligned_axis(y, z, axis);
+    if (has_input(setup, Product::addend)) cut.inputs[Product::addend] = axis;
+    if (cut.inputs[Product::y] == Cut::whole) {
+      if (!is_packed && y.count() > small_matrix) continue;
+      cut.most_tiles = z.count() / z.sizes.back() / least_tile_rows;
+    }
+    cut.leads = is_packed && axis == 0;
+    cuts.push_back(std::move(cut));
+  }
+  if (row_axis > 0 || setup.op.name() != "matmul") return cuts;
+  const int64_t depth_axis = options.transpose_x ? 0 : 1;
+  std::ranges::move(depth_cuts({depth_axis, options.transpose_y ? 1 : 0}, x.sizes[depth_axis], z, setup.threads),
+                    std::back_inserter(cuts));
+  return cuts;
+}
+
 void register_matmul_kernels(KernelRegistry& kernels) {
   kernels.add("matmul", name, Layout::any, {i8, u8, i16, i32, i64, c64, c128},
               {prepare_plain_product, unless_matrices});
-  kernels.add("matmul", name, Layout::any, vector_dtypes, {prepare_product, unless_matrices});
-  kernels.add("linear", name, Layout::any, vector_dtypes, {prepare_product, unless_matrices});
+  for (const char* op : {"matmul", "linear"}) {
+    kernels.add(op, name, Layout::any, vector_dtypes, {prepare_product, unless_matrices, {.cuts = product_cuts}});
+  }
+  kernels.add("product", name, Layout::any, vector_dtypes,
+              {prepare_product, {}, {.may_overwrite = may_overwrite_addend, .cuts = product_cuts}});
+  kernels.add("pack", name, Layout::any, vector_dtypes, {prepare_pack});
 }
 
 }  // namespace weft::detail::cpu

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "weft/backends/cpu/cpu.h"
+#include "weft/backends/cpu/cuts.h"
 #include "weft/backends/cpu/simd/simd.h"
 #include "weft/backends/images.h"
 #include "weft/backends/movement.h"
@@ -50,7 +51,8 @@ Launch prepare_pooling(KernelSetup& setup) {
 
 void register_pool_kernels(KernelRegistry& kernels) {
   const auto add = [&](const char* op, Launch (*prepare)(KernelSetup&)) {
-    kernels.add(op, name, Layout::channels_last, vector_dtypes, {prepare, unless_nchw<Pooling>});
+    kernels.add(op, name, Layout::channels_last, vector_dtypes,
+                {prepare, unless_nchw<Pooling>, {.cuts = first_axis_cuts}});
   };
   add("max_pool2d", prepare_pooling<&VectorPooling::max, false>);
   add("max_pool2d_select", prepare_pooling<&VectorPooling::max_select, false>);

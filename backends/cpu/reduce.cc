@@ -6,6 +6,7 @@
 
 #include "weft/backends/cpu/arithmetic.h"
 #include "weft/backends/cpu/cpu.h"
+#include "weft/backends/cpu/cuts.h"
 #include "weft/backends/cpu/loops.h"
 #include "weft/backends/cpu/simd/simd.h"
 #include "weft/backends/movement.h"
@@ -145,6 +146,29 @@ Launch prepare_reduction(KernelSetup& setup) {
   return [reducer](const KernelCall& call) { reducer(call.output(), call.input(0), call.scratch()); };
 }
 
+bool can_be_summed(DType dtype) { return std::ranges::count(vector_dtypes, dtype) > 0; }
+
+std::vector<Cut> reduction_cuts(const KernelSetup& setup) {
+  const Array &x = setup.inputs[0], &y = setup.outputs[0];
+  const Sizes kept = sizes_of(setup.op.get<Reduction>().result(type_of(x), true).shape);
+  std::vector<Cut> cuts;
+  int64_t result_axis = 0;
+  for (int64_t axis = 0; axis < std::ssize(kept); ++axis) {
+    if (kept[axis] != 1) {
+      while (y.sizes[result_axis] == 1) ++result_axis;
+      cuts.push_back({{axis}, {result_axis++}});
+    } else if (setup.op.name() == "sum" && can_be_summed(x.dtype)) {
+      cuts.push_back({{axis}, {Cut::summed}});
+    }
+  }
+  return cuts;
+}
+
+template <class Combine>
+Kernel reduction() {
+  return {prepare_reduction<Combine>, {}, {.cuts = reduction_cuts}};
+}
+
 /// Runs a loop of one operand over a whole array, whose end it does not overrun.
 void map_array(Loop loop, std::byte* to, int64_t to_bytes, const std::byte* from, int64_t from_bytes, int64_t count) {
   const int64_t whole = count / loop_granule * loop_granule;
@@ -194,15 +218,27 @@ Launch prepare_subtract_grad(KernelSetup& setup) {
   };
 }
 
+std::vector<Cut> subtract_grad_cuts(const KernelSetup& setup) {
+  const Array& dout = setup.inputs[2];
+  if (dout.sizes.empty() || !can_be_summed(dout.dtype)) return {};
+  Cut cut{{Cut::whole, Cut::whole, 0}, {}};
+  for (const Array& dx : setup.outputs) {
+    const int64_t first_axis = setup.op.get<Aligned>().first_axis(std::ssize(dx.sizes), std::ssize(dout.sizes));
+    cut.outputs.push_back(aligned_axis(dx, dout, 0, first_axis) == 0 ? 0 : Cut::summed);
+  }
+  return {cut};
+}
+
 }  // namespace
 
 void register_reduce_kernels(KernelRegistry& kernels) {
   const std::vector<DType> ordered_dtypes{boolean, i8, u8, i16, i32, i64, f32, f64};
-  kernels.add("sum", name, Layout::any, native_dtypes, {prepare_reduction<Add>});
-  kernels.add("prod", name, Layout::any, native_dtypes, {prepare_reduction<Multiply>});
-  kernels.add("max", name, Layout::any, ordered_dtypes, {prepare_reduction<Maximum>});
-  kernels.add("min", name, Layout::any, ordered_dtypes, {prepare_reduction<Minimum>});
-  kernels.add("subtract_grad", name, Layout::row_major, dtypes_of(numbers), {prepare_subtract_grad});
+  kernels.add("sum", name, Layout::any, native_dtypes, reduction<Add>());
+  kernels.add("prod", name, Layout::any, native_dtypes, reduction<Multiply>());
+  kernels.add("max", name, Layout::any, ordered_dtypes, reduction<Maximum>());
+  kernels.add("min", name, Layout::any, ordered_dtypes, reduction<Minimum>());
+  kernels.add("subtract_grad", name, Layout::row_major, dtypes_of(numbers),
+              {prepare_subtract_grad, {}, {.cuts = subtract_grad_cuts}});
 }
 
 }  // namespace weft::detail::cpu

@@ -20,13 +20,15 @@ template <class T, int height, int vectors>
 HWY_INLINE void multiply_tile(const PanelProduct& p, int64_t first) {
   const int64_t last_row = p.rows - 1, last_count = p.columns - (vectors - 1) * lanes<T>;
   const auto count = [last_count](int v) { return v == vectors - 1 ? last_count : lanes<T>; };
+  const T* const bias = reinterpret_cast<const T*>(p.bias);
   const T* a[height];               // NOLINT(*-c-arrays): GCC keeps these in registers
   Vector<T> sums[height][vectors];  // NOLINT(*-c-arrays)
 #pragma GCC unroll 8
   for (int r = 0; r < height; ++r) {
     a[r] = reinterpret_cast<const T*>(p.a) + p.a_rows[height == short_tile ? std::min(first + r, last_row) : first + r];
 #pragma GCC unroll 4
-    for (int v = 0; v < vectors; ++v) sums[r][v] = splat(T(0));
+    for (int v = 0; v < vectors; ++v)
+      sums[r][v] = r > 0 ? sums[0][v] : bias != nullptr ? load(bias + v * lanes<T>, count(v)) : splat(T(0));
   }
 
   const T* b = reinterpret_cast<const T*>(p.b);
@@ -45,18 +47,16 @@ HWY_INLINE void multiply_tile(const PanelProduct& p, int64_t first) {
   }
 
   T* const c = reinterpret_cast<T*>(p.c);
-  const T* const bias = reinterpret_cast<const T*>(p.bias);
   const int64_t* const c_rows = p.c_rows + first;
-  const bool accumulates = p.accumulates;
+  const T* const addend = reinterpret_cast<const T*>(p.addend);
 #pragma GCC unroll 8
   for (int r = 0; r < height; ++r) {
     if (height == short_tile && first + r > last_row) break;
-    T* y = c + c_rows[r];
-    const T* addend = accumulates ? y : bias;
+    const int64_t row = c_rows[r];
 #pragma GCC unroll 4
     for (int v = 0; v < vectors; ++v) {
-      if (addend != nullptr) sums[r][v] = hn::Add(sums[r][v], load(addend + v * lanes<T>, count(v)));
-      store(sums[r][v], y + v * lanes<T>, count(v));
+      if (addend != nullptr) sums[r][v] = hn::Add(sums[r][v], load(addend + row + v * lanes<T>, count(v)));
+      store(sums[r][v], c + row + v * lanes<T>, count(v));
     }
   }
 }

@@ -2,6 +2,8 @@
 // time.
 #pragma once
 
+#include <array>
+
 #include "weft/backends/cpu/strided_copy.h"
 #include "weft/core/tensor/dtype.h"
 
@@ -19,6 +21,10 @@ struct VectorMoves {
 };
 const VectorMoves& vector_moves(DType dtype);
 
+inline void add_elements(DType dtype, std::byte* to, const std::byte* from, int64_t count) {
+  vector_moves(dtype).add_rows(to, from, {1, count, 0, 1, 0, 1});
+}
+
 /// c = a * b for one panel of columns, where a(i, k) is at `a_rows[i] + a_depths[k]`. Offsets count elements.
 struct PanelProduct {
   const std::byte* a;
@@ -28,8 +34,8 @@ struct PanelProduct {
   int64_t b_stride;
   std::byte* c;
   const int64_t* c_rows;
-  const std::byte* bias;  ///< Optional: one number to add for each column.
-  bool accumulates;       ///< Add to what c holds, in place of a bias.
+  const std::byte* bias;    ///< Optional: one number to add for each column.
+  const std::byte* addend;  ///< Optional: a matrix to add, which is laid out like c and may be c.
   int64_t rows, depth, columns;
 };
 
@@ -39,6 +45,31 @@ struct VectorProduct {
   void (*multiply)(const PanelProduct& product);
 };
 const VectorProduct& vector_product(DType dtype);
+
+/// Contiguous rows of an op's arguments, in the op's order.
+struct RowBlock {
+  int64_t rows, length;
+  double epsilon;
+  std::array<const std::byte*, 6> inputs{};
+  std::array<std::byte*, 3> outputs{};
+
+  template <class T>
+  const T* input(size_t position) const {
+    return reinterpret_cast<const T*>(inputs[position]);
+  }
+  template <class T>
+  T* output(size_t position) const {
+    return reinterpret_cast<T*>(outputs[position]);
+  }
+};
+
+struct VectorRows {
+  using Function = void (*)(const RowBlock& block);
+
+  Function softmax, log_softmax, softmax_grad, log_softmax_grad, layer_norm, layer_norm_grad;
+  void (*adam)(const RowBlock& block, double beta1, double beta2);
+};
+const VectorRows& vector_rows(DType dtype);
 
 /// Where a window meets the image along one axis. Offsets count elements.
 struct WindowSpan {

@@ -1,0 +1,227 @@
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "weft/backends/cpu/simd/rows.cc"
+#include <cmath>
+
+#include <hwy/foreach_target.h>
+// The rest of this file is compiled once for each instruction set.
+#include "weft/backends/cpu/simd/simd.h"
+#include "weft/backends/cpu/simd/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::detail::cpu::HWY_NAMESPACE {
+namespace {
+
+/// The part of a row that one vector holds.
+template <class T>
+struct Piece {
+  int64_t start, count;
+
+  HWY_INLINE Vector<T> operator()(const T* row) const { return load(row + start, count); }
+  HWY_INLINE void put(Vector<T> v, T* row) const { store(v, row + start, count); }
+  HWY_INLINE void add(Vector<T> v, T* row) const { put(hn::Add((*this)(row), v), row); }
+  /// `v`, with `filler` in the lanes beyond the row.
+  HWY_INLINE Vector<T> padded(Vector<T> v, T filler) const {
+    return count >= lanes<T> ? v : hn::IfThenElse(hn::FirstN(Tag<T>(), count), v, splat(filler));
+  }
+};
+
+template <class T, class Body>
+HWY_INLINE void each_piece(int64_t length, const Body& body) {
+  int64_t start = 0;
+  for (; start + lanes<T> <= length; start += lanes<T>) body(Piece<T>{start, lanes<T>});
+  if (start < length) body(Piece<T>{start, length - start});
+}
+
+/// The sum of `term(piece)` over a row. It adds up in two levels, so that a long row loses few digits.
+template <class T, class Term>
+HWY_INLINE T row_sum(int64_t length, const Term& term) {
+  constexpr int64_t run = 256 * lanes<T>;
+  Vector<T> total = splat(T(0));
+  for (int64_t first = 0; first < length; first += run) {
+    Vector<T> sum = splat(T(0));
+    each_piece<T>(std::min(run, length - first), [&](Piece<T> p) HWY_ATTR {
+      sum = hn::Add(sum, p.padded(term(Piece<T>{first + p.start, p.count}), 0));
+    });
+    total = hn::Add(total, sum);
+  }
+  return sum_of(total);
+}
+
+/// Calls `body(offset)` for each row, then `finish(offset, what body returned)`. Rows go a few at a time, so that
+/// the slow sums across lanes overlap.
+template <class Body, class Finish>
+HWY_INLINE void each_row(const RowBlock& block, const Body& body, const Finish& finish) {
+  constexpr int64_t group = 8;
+  std::array<decltype(body(0)), group> results;
+  for (int64_t first = 0; first < block.rows; first += group) {
+    const int64_t count = std::min(group, block.rows - first);
+    for (int64_t r = 0; r < count; ++r) results[r] = body((first + r) * block.length);
+    for (int64_t r = 0; r < count; ++r) finish((first + r) * block.length, results[r]);
+  }
+}
+
+/// The largest element, or 0 if that is not finite.
+template <class T>
+HWY_INLINE T exponent_shift(const T* x, int64_t length) {
+  Vector<T> largest = splat(-infinity<T>);
+  each_piece<T>(length, [&](Piece<T> p) HWY_ATTR { largest = hn::Max(largest, p.padded(p(x), -infinity<T>)); });
+  const T shift = hn::GetLane(hn::MaxOfLanes(Tag<T>(), largest));
+  return std::isfinite(shift) ? shift : 0;
+}
+
+/// exp(x), with 0 for what would be denormal. Masks make many of those, and some CPUs are very slow on them.
+template <class V, class T = Element<V>>
+HWY_INLINE V weight_of(V x) {
+  const auto vanishes = hn::Lt(x, splat(T(sizeof(T) == 4 ? -87 : -708)));
+  return hn::IfThenZeroElse(vanishes, exponential(hn::IfThenZeroElse(vanishes, x)));
+}
+
+template <class T, bool logarithmic>
+void softmax(const RowBlock& block) {
+  const T* x = block.input<T>(0);
+  T* y = block.output<T>(0);
+  const int64_t length = block.length;
+  each_row(
+      block, [=](int64_t row) HWY_ATTR { return exponent_shift(x + row, length); },
+      [=](int64_t row, T shift) HWY_ATTR {
+        const T total = row_sum<T>(length, [=](Piece<T> p) HWY_ATTR {
+          const Vector<T> small = hn::Sub(p(x + row), splat(shift)), weight = weight_of(small);
+          p.put(logarithmic ? small : weight, y + row);
+          return weight;
+        });
+        const Vector<T> factor = splat(logarithmic ? std::log(total) : 1 / total);
+        each_piece<T>(length, [=](Piece<T> p) HWY_ATTR {
+          p.put(logarithmic ? hn::Sub(p(y + row), factor) : hn::Mul(p(y + row), factor), y + row);
+        });
+      });
+}
+
+template <class T, bool logarithmic>
+void softmax_grad(const RowBlock& block) {
+  const T *y = block.input<T>(0), *dout = block.input<T>(1);
+  T* dx = block.output<T>(0);
+  const int64_t length = block.length;
+  each_row(
+      block,
+      [=](int64_t row) HWY_ATTR {
+        return row_sum<T>(length, [=](Piece<T> p) HWY_ATTR {
+          return logarithmic ? p(dout + row) : hn::Mul(p(dout + row), p(y + row));
+        });
+      },
+      [=](int64_t row, T total) HWY_ATTR {
+        each_piece<T>(length, [=](Piece<T> p) HWY_ATTR {
+          p.put(logarithmic ? hn::NegMulAdd(weight_of(p(y + row)), splat(total), p(dout + row))
+                            : hn::Mul(p(y + row), hn::Sub(p(dout + row), splat(total))),
+                dx + row);
+        });
+      });
+}
+
+/// What gives a row a mean of 0 and a variance of 1.
+template <class T>
+struct Standardizer {
+  T mean, inverse_deviation;
+
+  static HWY_INLINE Standardizer of(const T* x, int64_t length, double epsilon) {
+    const T mean = row_sum<T>(length, [=](Piece<T> p) HWY_ATTR { return p(x); }) / T(length);
+    const T squares = row_sum<T>(length, [=](Piece<T> p) HWY_ATTR {
+      const Vector<T> deviation = hn::Sub(p(x), splat(mean));
+      return hn::Mul(deviation, deviation);
+    });
+    return {mean, 1 / std::sqrt(squares / T(length) + T(epsilon))};
+  }
+
+  HWY_INLINE Vector<T> operator()(Vector<T> x) const {
+    return hn::Mul(hn::Sub(x, splat(mean)), splat(inverse_deviation));
+  }
+};
+
+template <class T>
+void layer_norm(const RowBlock& block) {
+  const T *x = block.input<T>(0), *scale = block.input<T>(1), *bias = block.input<T>(2);
+  T* y = block.output<T>(0);
+  const int64_t length = block.length;
+  each_row(
+      block, [&](int64_t row) HWY_ATTR { return Standardizer<T>::of(x + row, length, block.epsilon); },
+      [=](int64_t row, Standardizer<T> unit) HWY_ATTR {
+        each_piece<T>(length, [=](Piece<T> p) HWY_ATTR {
+          const Vector<T> scaled = scale != nullptr ? hn::Mul(unit(p(x + row)), p(scale)) : unit(p(x + row));
+          p.put(bias != nullptr ? hn::Add(scaled, p(bias)) : scaled, y + row);
+        });
+      });
+}
+
+template <class T>
+void layer_norm_grad(const RowBlock& block) {
+  const T *x = block.input<T>(0), *scale = block.input<T>(1), *dout = block.input<T>(2);
+  T *dx = block.output<T>(0), *dscale = block.output<T>(1), *dbias = block.output<T>(2);
+  const int64_t length = block.length;
+  std::fill_n(dscale, length, T(0));
+  std::fill_n(dbias, length, T(0));
+  each_row(
+      block, [&](int64_t row) HWY_ATTR { return Standardizer<T>::of(x + row, length, block.epsilon); },
+      [=](int64_t row, Standardizer<T> unit) HWY_ATTR {
+        const auto dunit = [=](Piece<T> p)
+                               HWY_ATTR { return scale != nullptr ? hn::Mul(p(dout + row), p(scale)) : p(dout + row); };
+        const auto along_unit = [=](Piece<T> p) HWY_ATTR { return hn::Mul(dunit(p), unit(p(x + row))); };
+        const Vector<T> mean = splat(row_sum<T>(length, dunit) / T(length));
+        const Vector<T> slope = splat(row_sum<T>(length, along_unit) / T(length));
+        each_piece<T>(length, [=](Piece<T> p) HWY_ATTR {
+          const Vector<T> u = unit(p(x + row)), d = p(dout + row);
+          const Vector<T> residual = hn::NegMulAdd(u, slope, hn::Sub(dunit(p), mean));
+          p.put(hn::Mul(residual, splat(unit.inverse_deviation)), dx + row);
+          p.add(hn::Mul(d, u), dscale);
+          p.add(d, dbias);
+        });
+      });
+}
+
+/// A moment whose gradient stays 0 decays into the denormals, and rounding then keeps it there for ever.
+template <class V, class T = Element<V>>
+HWY_INLINE V without_denormals(V x) {
+  return hn::IfThenZeroElse(hn::Lt(hn::Abs(x), splat(std::numeric_limits<T>::min())), x);
+}
+
+template <class T>
+void adam(const RowBlock& block, double beta1, double beta2) {
+  const T *weight = block.input<T>(0), *mean = block.input<T>(1), *square = block.input<T>(2);
+  const T* gradient = block.input<T>(3);
+  T *next_weight = block.output<T>(0), *next_mean = block.output<T>(1), *next_square = block.output<T>(2);
+  const Vector<T> step_size = splat(*block.input<T>(4)), correction = splat(*block.input<T>(5));
+  const Vector<T> keep1 = splat(T(beta1)), take1 = splat(T(1 - beta1)), epsilon = splat(T(block.epsilon));
+  const Vector<T> keep2 = splat(T(beta2)), take2 = splat(T(1 - beta2));
+  each_piece<T>(block.rows * block.length, [&](Piece<T> p) HWY_ATTR {
+    const Vector<T> w = p(weight), g = p(gradient);
+    const Vector<T> m = hn::MulAdd(keep1, p(mean), hn::Mul(take1, g));
+    const Vector<T> v = hn::MulAdd(keep2, p(square), hn::Mul(hn::Mul(take2, g), g));
+    p.put(hn::Sub(w, hn::Div(hn::Mul(step_size, m), hn::MulAdd(hn::Sqrt(v), correction, epsilon))), next_weight);
+    p.put(without_denormals(m), next_mean);
+    p.put(without_denormals(v), next_square);
+  });
+}
+
+template <class T>
+VectorRows rows() {
+  return {softmax<T, false>,  softmax<T, true>, softmax_grad<T, false>, softmax_grad<T, true>, layer_norm<T>,
+          layer_norm_grad<T>, adam<T>};
+}
+
+}  // namespace
+
+VectorRows rows_for(DType dtype) { return dtype == f32 ? rows<float>() : rows<double>(); }
+
+}  // namespace weft::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace weft::detail::cpu {
+
+HWY_EXPORT(rows_for);
+
+const VectorRows& vector_rows(DType dtype) {
+  static const std::array tables{HWY_DYNAMIC_DISPATCH(rows_for)(f32), HWY_DYNAMIC_DISPATCH(rows_for)(f64)};
+  return tables[dtype == f32 ? 0 : 1];
+}
+
+}  // namespace weft::detail::cpu
+#endif

@@ -13,3 +13,11 @@ foreach(example IN LISTS examples)
   file(GLOB sources CONFIGURE_DEPENDS ${example}/*.cc)
   weft_program(${example} ${sources} LINK weft-examples-common)
 endforeach()
+
+find_path(WEFT_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
+find_library(WEFT_STB_LIBRARY stb REQUIRED)
+target_include_directories(super_resolution SYSTEM PRIVATE ${WEFT_STB_INCLUDE_DIR})
+target_link_libraries(super_resolution PRIVATE ${WEFT_STB_LIBRARY})
+
+find_path(WEFT_UTFCPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
+target_include_directories(char_gpt SYSTEM PRIVATE ${WEFT_UTFCPP_INCLUDE_DIR})

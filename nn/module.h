@@ -141,6 +141,9 @@ class Sequential : public Module {
   class Stage {
    public:
     Stage(Value (*function)(const Located&)) : call_(function) {}
+    /// A function with a struct of options, such as `gelu`, gets their defaults.
+    template <class Options, class = std::enable_if_t<std::is_aggregate_v<Options>>>
+    Stage(Value (*function)(const Located&, Options)) : call_([=](const Located& x) { return function(x, {}); }) {}
     template <std::invocable<const Located&> F>
     Stage(F callable) : call_(std::move(callable)) {
       if constexpr (std::derived_from<F, Module>) module_in_ = [](Call& call) -> Module* { return call.target<F>(); };

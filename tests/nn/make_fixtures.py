@@ -190,5 +190,34 @@ def write_optimizers():
     save_file(tensors, FOLDER / "optimizers.safetensors")
 
 
+class Vae(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.encoder = nn.Sequential(nn.Conv2d(1, 3, 4, 2, 1), nn.LeakyReLU(0.2), nn.Flatten(), nn.Linear(12, 4))
+        self.decoder = nn.Sequential(
+            nn.Linear(2, 12), nn.GELU(), nn.Unflatten(1, (3, 2, 2)), nn.ConvTranspose2d(3, 1, 4, 2, 1)
+        )
+
+    def forward(self, x, noise):
+        mean, log_variance = self.encoder(x).chunk(2, 1)
+        logits = self.decoder(mean + noise * (log_variance / 2).exp())
+        divergence = (mean**2 + log_variance.exp() - log_variance - 1).sum() / 2
+        return nn.functional.binary_cross_entropy_with_logits(logits, x, reduction="sum") + divergence
+
+
+def write_vae():
+    """The weights, and the losses of ten steps from them on one batch."""
+    vae, x, noise = Vae().float(), torch.rand(5, 1, 4, 4).float(), randn(5, 2).float()
+    save_file(vae.state_dict(), FOLDER / "vae.safetensors")
+    optimizer, losses = optim.Adam(vae.parameters(), 0.01), []
+    for _ in range(10):
+        optimizer.zero_grad()
+        losses.append(vae(x, noise))
+        losses[-1].backward()
+        optimizer.step()
+    save_file(dict(x=x, noise=noise, losses=torch.stack(losses).detach()), FOLDER / "vae_steps.safetensors")
+
+
 write_layers()
 write_optimizers()
+write_vae()

@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "testing.h"
 
 using namespace weft;
@@ -131,6 +133,19 @@ TEST_CASE("mixed precision: products and their gradients are bfloat16, and the w
     check_close(mixed[k], exact[k], 2e-2);
     CHECK(mixed[k].to_vector<float>() != exact[k].to_vector<float>());
   }
+}
+
+TEST_CASE("mixed precision: plans round to bfloat16 as Tensor::to does, at every tie and limit") {
+  std::vector<float> numbers;
+  for (uint32_t upper = 0; upper <= 0xffff; ++upper) {
+    for (const uint32_t lower : {0, 1, 0x7fff, 0x8000, 0x8001, 0xffff})
+      numbers.push_back(std::bit_cast<float>(upper << 16 | lower));
+  }
+  const Value x = Graph().input("x", f32, {"count"}), narrow = cast(x, bf16);
+  const std::vector<Tensor> got = compile({x}, {narrow, cast(narrow, f32)})(Tensor::from(numbers));
+  const Tensor expected = Tensor::from(numbers).to(bf16);
+  check_close(got[0], expected, 0);
+  check_close(got[1], expected.to(f32), 0);
 }
 
 TEST_CASE("mixed precision: an inner scope can keep float32") {

@@ -18,7 +18,7 @@ struct Options {
   std::vector<std::string> workloads = bench::workload_names;
   CompileOptions compile;
   std::string dtype = "float32";
-  bool plan = false, profile = false;
+  bool mixed_precision = false, plan = false, profile = false;
 };
 
 double now() { return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }
@@ -39,7 +39,7 @@ double seconds_per_step(const std::function<double()>& step) {
 void measure(const std::string& name, const Options& options) {
   const double start = now();
   const bench::Workload workload = bench::make_workload(name, parse_dtype(options.dtype));
-  Program program = workload.compile_step(options.compile);
+  Program program = workload.compile_step(options.compile, options.mixed_precision);
   Tensor loss(parse_dtype(options.dtype), {});
   const auto step = [&] {
     program.run(workload.batch, {&loss, 1});
@@ -66,6 +66,7 @@ int run(int argc, char** argv) {
   app.add_option("--backend", options.compile.backend, "The backend to run on")->capture_default_str();
   app.add_option("--threads", options.compile.threads, "The most host threads to use")->check(CLI::PositiveNumber);
   app.add_option("--dtype", options.dtype, "Of the parameters and the data")->capture_default_str();
+  app.add_flag("--mixed-precision", options.mixed_precision, "Take products in bfloat16");
   app.add_flag("--plan", options.plan, "Also print the plan, to standard error");
   app.add_flag("--profile", options.profile, "Also print the time by op, to standard error");
   Optimizations& on = options.compile.optimizations;

@@ -85,8 +85,9 @@ Workload make_workload(const std::string& name, DType dtype) {
   return workload;
 }
 
-Program Workload::compile_step(CompileOptions options) const {
+Program Workload::compile_step(CompileOptions options, bool mixed_precision) const {
   const Graph graph;
+  const nn::MixedPrecision precision(graph, mixed_precision);
   const Value x = graph.input("x", batch[0].dtype(), batch[0].type().shape);
   const Value y = graph.input("y", batch[1].dtype(), batch[1].type().shape);
   const Value value = loss(parameters, x, y);

@@ -13,7 +13,7 @@ struct Workload {
   Value (*loss)(const Parameters& parameters, const Value& x, const Value& y);
 
   /// Builds the graph of forward, backward and Adam's update.
-  Program compile_step(CompileOptions options) const;
+  Program compile_step(CompileOptions options, bool mixed_precision = false) const;
 };
 
 Workload make_workload(const std::string& name, DType dtype);

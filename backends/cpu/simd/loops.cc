@@ -67,6 +67,33 @@ HWY_FLATTEN void vector_loop(void* result, const Stream* operands, int64_t count
                                              std::index_sequence_for<Operands...>());
 }
 
+// bfloat16 is the upper half of a float32.
+using Words = hn::RebindToUnsigned<Tag<float>>;
+using HalfWords = hn::Rebind<uint16_t, Words>;
+
+[[maybe_unused]] void widen_bfloat16(void* result, const Stream* operands, int64_t count) {
+  const Stream x = operands[0];
+  for (int64_t i = 0; i < count; i += lanes<float>) {
+    const auto bits = hn::ShiftLeft<16>(hn::PromoteTo(Words(), hn::LoadU(HalfWords(), x.at<uint16_t>(i))));
+    store(hn::BitCast(Tag<float>(), bits), static_cast<float*>(result) + i);
+  }
+}
+
+/// To the nearest, and ties to even. Highway's own conversion cuts the lower half off.
+[[maybe_unused]] void round_to_bfloat16(void* result, const Stream* operands, int64_t count) {
+  const Stream x = operands[0];
+  const Words words;
+  for (int64_t i = 0; i < count; i += lanes<float>) {
+    const Vector<float> number = load(x.at<float>(i));
+    const auto bits = hn::BitCast(words, number), odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(words, 1));
+    const auto rounded =
+        hn::IfThenElse(hn::RebindMask(words, hn::IsNaN(number)), hn::Or(bits, hn::Set(words, 0x400000)),
+                       hn::Add(bits, hn::Add(odd, hn::Set(words, 0x7fff))));
+    hn::StoreU(hn::TruncateTo(HalfWords(), hn::ShiftRight<16>(rounded)), HalfWords(),
+               static_cast<uint16_t*>(result) + i);
+  }
+}
+
 /// Highway's functions hold in a range. A vector that leaves it goes to the C library.
 template <class V, class T = Element<V>>
 HWY_NOINLINE V lane_by_lane(V x, T (*function)(T)) {
@@ -182,6 +209,8 @@ void add_loops([[maybe_unused]] LoopTable& loops) {
 #if HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
   Rows<float>{loops}.add_all();
   Rows<double>{loops}.add_all();
+  loops[{"cast", bf16, f32}] = widen_bfloat16;
+  loops[{"cast", f32, bf16}] = round_to_bfloat16;
 #endif
 }
 

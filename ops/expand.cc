@@ -1,13 +1,16 @@
 #include "weft/ops/expand.h"
 
+#include "weft/core/graph/attributes.h"
 #include "weft/ops/elementwise/unary.h"
 
 namespace weft::detail {
 
 Values expand(const Graph& graph, const Op& op, Values inputs, const std::vector<TensorType>& outputs) {
   const auto is_narrow = [](const Value& input) { return input.defined() && is_half(input.dtype()); };
-  if (op.signature().traits.exact || std::ranges::none_of(inputs, is_narrow))
+  // The ops of a subgraph are widened one by one, once it is inlined.
+  if (op.signature().traits.exact || std::ranges::none_of(inputs, is_narrow) || has_subgraph(op)) {
     return op.body().call_decompose(graph, inputs);
+  }
   for (Value& input : inputs) {
     if (is_narrow(input)) input = cast(input, f32);
   }

@@ -78,6 +78,12 @@ Value share(V loses, V x, V y, V dz) { return where(loses, 0, where(x == y, 0.5 
 Value pow_base_gradient(V x, V y, V /*z*/, V dz) { return dz * conj(y * pow(x, where(x == 0 && y == 0, 0, y - 1))); }
 Value pow_exponent_gradient(V x, V y, V z, V dz) { return dz * conj(z * log(where(x == 0 && real(y) >= 0, 1, x))); }
 
+/// It is 1 at the origin, which gives `atan2` a zero gradient there.
+Value squared_radius(V x, V y) { return where(x == 0 && y == 0, 1, square(x) + square(y)); }
+
+/// The quotient that goes with the remainder z, which equals y only if that is infinite.
+Value floored_quotient(V x, V y, V z) { return round(where(z == y, -1, (x - where(y == 0, 0, z)) / y)); }
+
 /// `x`, if `unit` is all ones and multiplying by it changes neither NaN nor shape.
 Value unless_scaled(V x, V unit) {
   return is_filled_with(unit, 1) && !is_complex(x.dtype()) && may_broadcast_to(unit.shape(), x.shape()) ? x : Value();
@@ -136,9 +142,10 @@ void register_binary_ops(OpRegistry& ops) {
   add_binary(ops, "atan2",
              {{},
               floats,
-              [](V x, V y, V, V dz) { return dz * y / (square(x) + square(y)); },
-              [](V x, V y, V, V dz) { return -dz * x / (square(x) + square(y)); }});
-  add_binary(ops, "remainder", {{}, reals, passed_on, [](V x, V y, V z, V dz) { return dz * round((z - x) / y); }});
+              [](V x, V y, V, V dz) { return dz * y / squared_radius(x, y); },
+              [](V x, V y, V, V dz) { return -dz * x / squared_radius(x, y); }});
+  add_binary(ops, "remainder",
+             {{}, reals, passed_on, [](V x, V y, V z, V dz) { return -dz * floored_quotient(x, y, z); }});
   add_binary(ops, "floor_divide", {{}, integers, nullptr, nullptr});
   ops.add<Complex>();
 }

@@ -50,8 +50,9 @@ struct HuberLoss : ElementwiseLoss {
   }
   void resolve() { require(delta > 0, "delta must be positive, not {}", delta); }
   Value decompose(V x, V target) const {
-    const Value gap = x - target, limited = clip(gap, -delta, delta);
-    return reduced(limited * (gap - 0.5 * limited));
+    // The inner `where` keeps an infinite gap out of the gradient of the branch that is not taken.
+    const Value gap = x - target, is_near = abs(gap) < delta;
+    return reduced(where(is_near, 0.5 * square(where(is_near, gap, 0)), delta * (abs(gap) - 0.5 * delta)));
   }
 };
 

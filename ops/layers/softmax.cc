@@ -19,7 +19,7 @@ using V = const Value&;
 
 Axes row_axis(V x, int64_t axis) { return x.rank() == 0 ? Axes{} : Axes{axis}; }
 Value row_sum(V x, int64_t axis) { return sum(x, row_axis(x, axis), true); }
-Value shifted(V x, int64_t axis) { return x - exponent_shift(x, row_axis(x, axis)); }
+Value shifted(V x, int64_t axis) { return x - detached_max(x, row_axis(x, axis)); }
 
 struct SoftmaxGrad : AlongRows {
   static constexpr auto signature = "softmax_grad(y, dout) -> dx";

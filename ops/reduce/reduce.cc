@@ -180,8 +180,12 @@ Value reduce(T op, const Located& x, const ReducedAxes& axes, bool keepdim) {
 
 }  // namespace
 
+Value detached_max(const Value& x, const std::optional<Axes>& axes) {
+  return apply_op(Max{{{{axes, true}}, true}}, {stop_gradient(x)});
+}
+
 Value exponent_shift(const Value& x, const std::optional<Axes>& axes) {
-  const Value largest = apply_op(Max{{{{axes, true}}, true}}, {stop_gradient(x)});
+  const Value largest = detached_max(x, axes);
   return where(isfinite(largest), largest, 0);
 }
 

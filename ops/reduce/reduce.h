@@ -59,6 +59,8 @@ struct ArgExtreme {
   TensorType infer(const TensorType& x) const;
 };
 
+/// The largest element along these axes, which stay and may be empty. It has a zero gradient.
+Value detached_max(const Value& x, const std::optional<Axes>& axes);
 /// What to subtract from x, along these axes, so that `exp` cannot overflow. It has a zero gradient.
 Value exponent_shift(const Value& x, const std::optional<Axes>& axes);
 

@@ -67,7 +67,9 @@ struct Pad {
     const Value places = arange(x.graph(), -before[axis], x.dim(axis) + after[axis]);
     if (options.mode == PadMode::reflect) return last - abs(last - abs(places));
     if (options.mode == PadMode::replicate) return minimum(relu(places), last);
-    return remainder(places, x.dim(axis));
+    // It wraps around what cropping leaves.
+    const Dim first = max(-before[axis], 0), kept = x.dim(axis) - first - max(-after[axis], 0);
+    return remainder(places - first, kept) + first;
   }
 };
 

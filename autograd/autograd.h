@@ -1,4 +1,7 @@
 // The public part of this floor.
 #pragma once
 
+#include "weft/autograd/custom_gradient.h"
 #include "weft/autograd/grad.h"
+#include "weft/autograd/gradcheck.h"
+#include "weft/autograd/jacobian.h"

@@ -9,6 +9,15 @@
 #include "weft/core/graph/value.h"
 
 namespace weft {
+namespace detail {
+
+template <class T>
+concept ValueOrParameter = std::derived_from<T, Value> || std::same_as<T, Parameter>;
+
+inline Values list_of(const Value& value) { return {value}; }
+inline Parameters list_of(const Parameter& parameter) { return {parameter}; }
+
+}  // namespace detail
 
 /// An argument that is one Value or several, and the line that passed it.
 struct ValueList : Values {
@@ -26,10 +35,9 @@ Values grad(const ValueList& of, const Values& wrt, const ValueList& seeds = {})
 /// The same with respect to parameters, over all of their uses in the graph.
 Values grad(const ValueList& of, const Parameters& wrt, const ValueList& seeds = {});
 /// The same with respect to one Value or one Parameter.
-template <class T>
-requires std::derived_from<T, Value> || std::same_as<T, Parameter> Value grad(const ValueList& of, const T& wrt,
-                                                                              const ValueList& seeds = {}) {
-  return grad(of, std::vector<std::conditional_t<std::same_as<T, Parameter>, Parameter, Value>>{wrt}, seeds)[0];
+template <detail::ValueOrParameter T>
+Value grad(const ValueList& of, const T& wrt, const ValueList& seeds = {}) {
+  return grad(of, detail::list_of(wrt), seeds)[0];
 }
 
 /// Forward mode: how each of `of` changes when each of `wrt` moves along its tangent.

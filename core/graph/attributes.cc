@@ -64,9 +64,14 @@ void append_identity(const Op& op, std::string& key) {
                                    append_bytes(number->value_or(0), key);
                                  },
                                  [&](Tensor* tensor) { append_tensor(*tensor, key); },
-                                 [&](FunctionPointer* function) { append_bytes(function->get(), key); },
+                                 [&](FunctionPointer* function) { append_bytes((*function)->serial, key); },
                                  [&](auto* plain) { append_bytes(*plain, key); }};
   for (const Field& field : op.fields()) std::visit(append, field.target);
+}
+
+bool has_subgraph(const Op& op) {
+  return std::ranges::any_of(op.fields(),
+                             [](const Field& field) { return std::holds_alternative<FunctionPointer*>(field.target); });
 }
 
 Op with_sizes(const Op& op, const SizeBindings& bindings) {

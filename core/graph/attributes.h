@@ -26,6 +26,8 @@ void append_bytes(const T& value, std::string& key) {
   key.append(reinterpret_cast<const char*>(&value), sizeof(T));
 }
 
+bool has_subgraph(const Op& op);
+
 /// The op with the real size in place of each name.
 Op with_sizes(const Op& op, const SizeBindings& bindings);
 

@@ -1,5 +1,7 @@
 #include "weft/core/graph/function.h"
 
+#include <atomic>
+
 namespace weft::detail {
 
 GraphCopier::GraphCopier(Graph source, Graph target, OpTransform transform)
@@ -36,6 +38,18 @@ Values GraphCopier::copy(const std::vector<ValueId>& roots) {
   Values values;
   for (const ValueId root : roots) values.push_back((*this)[root]);
   return values;
+}
+
+int64_t Function::next_serial() {
+  static std::atomic<int64_t> count = 0;
+  return ++count;
+}
+
+std::vector<TensorType> Function::types(const std::vector<ValueId>& ids) const {
+  std::vector<TensorType> found;
+  found.reserve(ids.size());
+  for (const ValueId id : ids) found.push_back(Access::data(graph).type(id));
+  return found;
 }
 
 Function Function::trace(const std::vector<TensorType>& types, const std::function<Values(const Values&)>& body) {

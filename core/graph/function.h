@@ -37,10 +37,15 @@ class GraphCopier {
 struct Function {
   Graph graph;
   std::vector<ValueId> inputs, outputs;
+  /// Tells functions apart, which an address does not once it is freed. Copies share it.
+  int64_t serial = next_serial();
+
+  static int64_t next_serial();
 
   /// Builds a function in a new graph, by calling `body` on inputs of the given types.
   static Function trace(const std::vector<TensorType>& types, const std::function<Values(const Values&)>& body);
 
+  std::vector<TensorType> types(const std::vector<ValueId>& ids) const;
   /// The parameters that the outputs depend on.
   Parameters parameters() const;
   /// The same function in a new graph, with one more input in place of each of `parameters`.

@@ -1,0 +1,34 @@
+// Whole matrices of derivatives, and products with them. The results can be differentiated again.
+#pragma once
+
+#include "weft/autograd/grad.h"
+
+namespace weft {
+
+/// `reverse` carries seeds from outputs to inputs, as `grad` does. `forward` goes the other way, as `jvp` does.
+enum class AutodiffMode : uint8_t { reverse, forward };
+
+struct JacobianOptions {
+  /// `reverse` takes one pass for each element of y, and `forward` one for each element of x. The sizes of that one
+  /// must be constant.
+  AutodiffMode mode = AutodiffMode::reverse;
+};
+
+/// The derivative of each element of y by each element of x, both real. It has the axes of y and then those of x, and
+/// the dtype of x.
+Value jacobian(const Located& y, const Value& x, JacobianOptions options = {});
+
+/// The Jacobian of the Jacobian: it has the axes of y, and then those of x twice. The mode is that of the outer one.
+Value hessian(const Located& y, const Value& x, JacobianOptions options = {});
+
+/// The Hessian of the 0-D value y times `vectors`, which has one vector for each of `wrt`. The Hessian is never formed.
+Values hvp(const Located& y, const Values& wrt, const ValueList& vectors);
+/// The same with respect to parameters.
+Values hvp(const Located& y, const Parameters& wrt, const ValueList& vectors);
+/// The same with respect to one Value or one Parameter.
+template <detail::ValueOrParameter T>
+Value hvp(const Located& y, const T& wrt, const Value& vector) {
+  return hvp(y, detail::list_of(wrt), vector)[0];
+}
+
+}  // namespace weft

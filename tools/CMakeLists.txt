@@ -8,3 +8,6 @@ weft_program(weft-bench ${bench_sources} LINK CLI11::CLI11 nlohmann_json::nlohma
 if(WEFT_HAS_CUDA)
   set_property(SOURCE weft/eval.cc APPEND PROPERTY COMPILE_DEFINITIONS WEFT_HAS_CUDA)
 endif()
+
+weft_program(weft-ops-page docs/ops_page.cc)
+add_custom_target(ops-page COMMAND weft-ops-page > ${PROJECT_SOURCE_DIR}/docs/ops.md COMMENT "Writing docs/ops.md")

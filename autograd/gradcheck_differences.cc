@@ -56,6 +56,24 @@ std::string matrix_text(const char* title, const Columns& columns) {
   return text;
 }
 
+/// Estimates of one slope, from ever shorter steps.
+class Estimates {
+ public:
+  /// Takes the next, and returns whether it tells anything new. Once two have agreed, one that departs from them by no
+  /// more than its own noise does not, and so cannot excuse an error that they show.
+  bool add(double estimate, double precision, double noise) {
+    const double change = std::abs(estimate - last_);
+    if (settled_ && change <= precision + noise) return false;
+    settled_ = change <= precision;
+    last_ = estimate;
+    return true;
+  }
+
+ private:
+  double last_ = NAN;
+  bool settled_ = false;
+};
+
 class Comparison {
  public:
   Comparison(const Subject& subject, const Subject& derivative, AutodiffMode mode, const GradcheckOptions& options)
@@ -123,12 +141,12 @@ class Comparison {
       const double analytic = mode_ == AutodiffMode::reverse ? dot(derived(block, weights), direction)
                                                              : dot(weights, derived(block, direction));
       const Numbers y = cut(results_[block.output], block.rows);
+      Estimates estimates;
       const auto agrees = [&](double step) {
         const Numbers numeric = slopes(block, direction, step);
         // The share of one row or column, so that a single wrong entry shows among many right ones.
         const double slope = std::sqrt(dot(numeric, numeric) / std::max(block.rows.size(), block.columns.size()));
-        const double allowed = allowance(slope, std::sqrt(dot(y, y)), step);
-        return std::isfinite(allowed) && std::abs(analytic - dot(weights, numeric)) <= allowed;
+        return confirms(estimates, dot(weights, numeric), analytic, {slope, std::sqrt(dot(y, y)), step});
       };
       if (!std::ranges::any_of(steps, agrees)) return false;
     }
@@ -178,11 +196,12 @@ class Comparison {
     differing.resize(y.size());
     std::iota(differing.begin(), differing.end(), 0);
     Columns trials;
+    std::vector<Estimates> estimates(y.size());
     for (const double relative_step : steps) {
       const double step = relative_step * reach(block, j);
       const Numbers& numeric = trials.emplace_back(slopes(block, direction, step));
       std::erase_if(differing, [&](int64_t row) {
-        return std::abs(analytic[row] - numeric[row]) <= allowance(largest(numeric), std::abs(y[row]), step);
+        return confirms(estimates[row], numeric[row], analytic[row], {largest(numeric), std::abs(y[row]), step});
       });
     }
     // The estimate to show is the one that the next step changes least.
@@ -223,11 +242,17 @@ class Comparison {
     return result;
   }
 
-  /// The error allowed in a slope of about `slope`, measured with `step` where the function is about `height`.
-  double allowance(double slope, double height, double step) const {
-    const double rounding = 16 * std::numeric_limits<double>::epsilon() * height;
-    return options_.tolerance * slope + options_.absolute_tolerance +
-           std::min(rounding / step, rounding / steps[0] + most_excused * slope);
+  /// A slope of about `slope` is measured with `step`, where the function is about `height`.
+  struct Scale {
+    double slope, height, step;
+  };
+
+  bool confirms(Estimates& estimates, double numeric, double analytic, Scale scale) const {
+    const double rounding = 16 * std::numeric_limits<double>::epsilon() * scale.height, noise = rounding / scale.step;
+    const double precision = options_.tolerance * scale.slope + options_.absolute_tolerance;
+    const double allowed = precision + std::min(noise, rounding / steps[0] + most_excused * scale.slope);
+    return estimates.add(numeric, precision, noise) && std::isfinite(allowed) &&
+           std::abs(analytic - numeric) <= allowed;
   }
 
   /// Steps grow with the element that they move, so that rounding does not swallow them.

@@ -126,6 +126,12 @@ TEST_CASE("an error of 0.1% in one element of thousands is found") {
   CHECK(result.element == 1234);
 }
 
+TEST_CASE("the noise of short steps does not excuse an error that is ten times the tolerance") {
+  const Rule rule = [](V x, V y, V dz) { return 1.00001 * right_rule(x, y, dz); };
+  check_blamed(check_planted(rule), Verdict::wrong_gradient, "planted");
+  CHECK(check_planted(rule, f64, {.tolerance = 1e-4}));
+}
+
 TEST_CASE("a small wrong gradient is not hidden by a large one, or by a large value") {
   const auto function = [](V x, V y) {
     return 1e4 * sin(y) + 1e-2 * apply_op(Planted{[](V a, V b, V dz) { return 1.001 * right_rule(a, b, dz); }}, {x, y});

@@ -28,6 +28,7 @@ const OpRegistry& builtin_ops() {
     register_resize_ops(ops);
     register_slice_ops(ops);
     register_softmax_ops(ops);
+    register_solve_ops(ops);
     register_subtract_ops(ops);
     register_transpose_ops(ops);
     register_unary_ops(ops);

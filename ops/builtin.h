@@ -33,6 +33,7 @@ void register_reshape_ops(OpRegistry& ops);
 void register_resize_ops(OpRegistry& ops);
 void register_slice_ops(OpRegistry& ops);
 void register_softmax_ops(OpRegistry& ops);
+void register_solve_ops(OpRegistry& ops);
 void register_subtract_ops(OpRegistry& ops);
 void register_transpose_ops(OpRegistry& ops);
 void register_unary_ops(OpRegistry& ops);

@@ -17,6 +17,7 @@
 #include "weft/ops/layers/resize.h"
 #include "weft/ops/layers/softmax.h"
 #include "weft/ops/linalg/matmul.h"
+#include "weft/ops/linalg/solve.h"
 #include "weft/ops/reduce/cumulative.h"
 #include "weft/ops/reduce/reduce.h"
 #include "weft/ops/shape/broadcast.h"

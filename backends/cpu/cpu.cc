@@ -49,6 +49,7 @@ BackendDef register_backend(KernelRegistry& kernels) {
   register_reduce_kernels(kernels);
   register_row_kernels(kernels);
   register_running_kernels(kernels);
+  register_solve_kernels(kernels);
   register_tiled_kernel(kernels);
   return backend;
 }

@@ -30,6 +30,7 @@ void register_random_kernels(KernelRegistry& kernels);
 void register_reduce_kernels(KernelRegistry& kernels);
 void register_row_kernels(KernelRegistry& kernels);
 void register_running_kernels(KernelRegistry& kernels);
+void register_solve_kernels(KernelRegistry& kernels);
 void register_tiled_kernel(KernelRegistry& kernels);
 
 }  // namespace weft::detail::cpu

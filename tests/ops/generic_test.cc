@@ -1,4 +1,5 @@
 // What every op must do, tried on each row of the table of samples.
+#include <cmath>
 #include <set>
 #include <sstream>
 
@@ -60,8 +61,13 @@ struct Feed {
 
 Tensor drawn(const SampleInput& input, DType common, const Rng& rng) {
   const DType dtype = input.dtype.value_or(input.real ? detail::real_dtype(common) : common);
-  if (is_inexact(dtype)) return rng.uniform(input.sizes, input.low, input.high, dtype);
-  return rng.integers(input.sizes, static_cast<int64_t>(input.low), static_cast<int64_t>(input.high)).to(dtype);
+  if (!is_inexact(dtype)) return rng.integers(input.sizes, std::lround(input.low), std::lround(input.high)).to(dtype);
+  Tensor tensor = rng.uniform(input.sizes, input.low, input.high, dtype);
+  for (int64_t row = 0; input.diagonal != 0 && row < tensor.count() / input.sizes.back(); ++row) {
+    const int64_t place = row * input.sizes.back() + row % input.sizes.back();
+    tensor.set(place, tensor.at(place).as<std::complex<double>>() + input.diagonal);
+  }
+  return tensor;
 }
 
 /// Applies the op to new inputs. Returns nothing if it refuses the dtype.

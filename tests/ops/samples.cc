@@ -9,6 +9,7 @@ SampleInput inside_one(const Sizes& sizes) { return {sizes, -0.7, 0.7}; }
 SampleInput indices(const Sizes& sizes, double low, double high) { return {sizes, low, high, i64}; }
 SampleInput mask(const Sizes& sizes) { return {sizes, 0, 2, boolean}; }
 SampleInput real_factor() { return {{}, 1, 2, {}, true}; }
+SampleInput dominant(const Sizes& sizes) { return {.sizes = sizes, .low = -0.5, .high = 0.5, .diagonal = 3}; }
 SampleInput absent() { return {.sizes = {}, .present = false}; }
 
 }  // namespace
@@ -81,6 +82,9 @@ const std::vector<Sample>& samples() {
       {"matmul", {any({3, 2}), any({4, 3})}, "{'transpose_x': true, 'transpose_y': true}"},
       {"matmul", {any({3}), any({2, 3, 2})}},
       {"linear", {any({2, 2, 3}), any({4, 3}), any({4})}},
+      {"solve triangular_solve", {dominant({2, 1, 3, 3}), any({2, 3, 2})}},
+      {"triangular_solve", {dominant({3, 3}), any({3, 1})}, "{'upper': true}"},
+      {"cholesky", {dominant({2, 3, 3})}},
       {"conv1d", {any({2, 2, 5}), any({3, 2, 2}), any({3})}, "{'stride': 2, 'padding': 1}"},
       {"conv2d", {any({2, 4, 4, 3}), any({2, 2, 2, 3}), any({2})}, "{'stride': [2, 1], 'padding': 1, 'groups': 2}"},
       {"conv2d", {any({1, 4, 3, 2}), any({3, 2, 2, 2})}, "{'dilation': [2, 1], 'data_format': 'NHWC'}"},

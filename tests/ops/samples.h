@@ -16,6 +16,7 @@ struct SampleInput {
   std::optional<DType> dtype{};  ///< By default, each dtype that the op accepts.
   bool real = false;             ///< It stays real when the others are complex.
   bool present = true;
+  double diagonal = 0;  ///< It is added to the diagonal of each matrix.
 };
 
 struct Sample {

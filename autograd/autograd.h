@@ -5,3 +5,4 @@
 #include "weft/autograd/grad.h"
 #include "weft/autograd/gradcheck.h"
 #include "weft/autograd/jacobian.h"
+#include "weft/autograd/scan.h"

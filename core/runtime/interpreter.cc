@@ -94,6 +94,10 @@ void Interpreter::run(Profile* profile) const {
   }
 }
 
+void Interpreter::enqueue() const {
+  for (const Stage& stage : stages_) std::ranges::for_each(stage.instructions, launch);
+}
+
 void Interpreter::run_stages() const {
   for (const Stage& stage : stages_) {
     for (Queue* queue : stage.waits) queue->wait();

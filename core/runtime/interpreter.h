@@ -25,6 +25,8 @@ class Interpreter {
 
   /// No device has work left when it returns or throws. With a `profile` to add to, it times each instruction alone.
   void run(Profile* profile = nullptr) const;
+  /// Launches the instructions, which are all of one device, as a part of another interpreter's instruction.
+  void enqueue() const;
 
  private:
   /// Neighbouring instructions of one place, with no wait between them.
@@ -51,7 +53,7 @@ auto blaming(const Step& step, const Action& action) {
   try {
     return action();
   } catch (const Error& error) {
-    if (!step.parts.empty()) throw;
+    if (!step.parts.empty() || step.loop) throw;
     fail_at(step.origin, error.what());
   }
 }

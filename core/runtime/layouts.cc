@@ -32,8 +32,8 @@ class LayoutAssigner {
       schedule_.steps.push_back(std::move(step));
     }
     for (SlotId& result : schedule_.results) {
-      if (schedule_.device_of(result) == nullptr) continue;
-      result = transfers_.located(reordered(result, Layout::row_major, {}), nullptr, {});
+      if (schedule_.device_of(result) == schedule_.home) continue;
+      result = transfers_.located(reordered(result, Layout::row_major, {}), schedule_.home, {});
     }
     // A parameter is written where its new value is.
     for (Schedule::Write& write : schedule_.writes) {

@@ -1,4 +1,7 @@
+#include "weft/core/graph/liveness.h"
+#include "weft/core/graph/loop.h"
 #include "weft/core/runtime/finite_check.h"
+#include "weft/core/runtime/loop_kernel.h"
 #include "weft/core/runtime/placer.h"
 #include "weft/core/runtime/schedule.h"
 #include "weft/core/tensor/strides.h"
@@ -15,13 +18,13 @@ class Lowering {
   }
 
   Schedule run() && {
-    const std::vector<bool> needed = reachable(graph_, computation_.roots(), Follow::data_inputs);
-    add_slots(needed);
+    const Liveness live(graph_, computation_.roots());
+    add_slots(live);
     for (int64_t i = 0; i < std::ssize(computation_.inputs); ++i) {
       add_source(slot(computation_.inputs[i]), {.kind = Buffer::Kind::input, .position = i});
     }
-    for (int32_t n = 0; n < std::ssize(needed); ++n) {
-      if (needed[n]) add_node(n);
+    for (int32_t n = 0; n < std::ssize(graph_.nodes); ++n) {
+      if (live.is_needed(n)) add_node(n);
     }
     for (const ValueId output : computation_.outputs) schedule_.results.push_back(slot(output));
     for (const Computation::Write& write : computation_.writes) {
@@ -33,19 +36,16 @@ class Lowering {
  private:
   SlotId slot(ValueId id) const { return id.present() ? first_slot_[id.node] + id.output : none; }
 
-  void add_slots(const std::vector<bool>& needed) {
-    for (const Node& node : graph_.nodes) {
-      first_slot_.push_back(static_cast<SlotId>(schedule_.slots.size()));
-      for (const TensorType& type : node.outputs) schedule_.add_slot({{type.dtype, sizes_of(type.shape)}});
-    }
-    shape_is_read_.resize(schedule_.slots.size());
-    for (const ValueId root : computation_.roots()) schedule_.slots[slot(root)].array.present = true;
-    for (size_t n = 0; n < needed.size(); ++n) {
+  void add_slots(const Liveness& live) {
+    for (int32_t n = 0; n < std::ssize(graph_.nodes); ++n) {
       const Node& node = graph_.nodes[n];
-      for (size_t i = 0; needed[n] && i < node.inputs.size(); ++i) {
-        if (!node.inputs[i].present()) continue;
-        shape_is_read_[slot(node.inputs[i])] = true;
-        schedule_.slots[slot(node.inputs[i])].array.present |= node.op.signature().input(i).role != InputRole::shape;
+      first_slot_.push_back(static_cast<SlotId>(schedule_.slots.size()));
+      for (int32_t k = 0; k < std::ssize(node.outputs); ++k) {
+        schedule_.add_slot({{node.outputs[k].dtype, sizes_of(node.outputs[k].shape), {}, live.is_read({n, k})}});
+      }
+      shape_is_read_.resize(schedule_.slots.size());
+      for (const ValueId input : node.inputs) {
+        if (input.present() && live.is_needed(n)) shape_is_read_[slot(input)] = true;
       }
     }
   }
@@ -81,15 +81,21 @@ class Lowering {
   }
 
   void add_step(const Node& node, SlotId first_output) {
-    Step step{node.op, kernel_for(node, first_output), {}, {}, node.origin};
+    Step step{node.op, nullptr, {}, {}, node.origin};
+    for (const ValueId input : node.inputs) step.inputs.push_back(slot(input));
+    for (SlotId k = 0; k < std::ssize(node.outputs); ++k) step.outputs.push_back(first_output + k);
+    if (node.op.get_if<Loop>() != nullptr) {
+      lower_loop(step, schedule_, options_);
+    } else {
+      step.entry = kernel_for(node, first_output);
+    }
+
     bool folds = options_.optimizations.fold_constants;
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
-      step.inputs.push_back(slot(node.inputs[i]));
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
       if (step.reads(i)) folds = folds && schedule_.slots[step.inputs[i]].constant;
     }
     const bool shares_memory = step.traits().view != nullptr && options_.optimizations.elide_views;
-    for (SlotId output = first_output; output < first_output + std::ssize(node.outputs); ++output) {
-      step.outputs.push_back(output);
+    for (const SlotId output : step.outputs) {
       const Array& array = schedule_.slots[output].array;
       folds = folds && (shares_memory || array.count() * size_of(array.dtype) <= max_folded_bytes);
     }

@@ -24,30 +24,35 @@ std::byte* address_of(const Tensor& tensor) { return const_cast<std::byte*>(tens
 
 Plan::Plan(const Computation& computation, const std::vector<TensorType>& inputs, const KernelTable& table,
            const PlanOptions& options)
-    : schedule_(lower(specialize(computation, computation.bind_sizes(inputs), table, options), table, options)) {
+    : Plan(lower(specialize(computation, computation.bind_sizes(inputs), table, options), table, options), options,
+           nullptr) {
   for (const TensorType& input : inputs) inputs_.push_back({input.dtype, sizes_of(input.shape)});
+}
+
+Plan::Plan(Schedule schedule, const PlanOptions& options, Queue* queue) : schedule_(std::move(schedule)) {
   run_rewrites(schedule_, options, &BackendDef::rewrite);
   assign_layouts(schedule_, options.optimizations);
   run_rewrites(schedule_, options, &BackendDef::rewrite_laid_out);
   overlap_host_and_devices(schedule_);
   place_results(schedule_, options.optimizations);
-  add_place(nullptr, options);
-  for (Device* device : schedule_.devices()) add_place(device, options);
+  add_place(nullptr, options, nullptr);
+  for (Device* device : schedule_.devices()) add_place(device, options, queue);
   prepare_all(options.threads);
 }
 
 Plan::Place& Plan::place_of(const Device* device) { return *std::ranges::find(places_, device, &Place::device); }
 
-void Plan::add_place(Device* device, const PlanOptions& options) {
+void Plan::add_place(Device* device, const PlanOptions& options, Queue* shared_queue) {
   Place& place = places_.emplace_back(Place{device, plan_memory(schedule_, options.optimizations, device)});
   place.arena = allocate_on(device, place.arena_size.bytes);
-  if (device != nullptr) place.queue = device->new_queue(options);
+  if (device != nullptr && shared_queue == nullptr) place.own_queue = device->new_queue(options);
+  place.queue = shared_queue != nullptr ? shared_queue : place.own_queue.get();
 }
 
 Launch Plan::prepare(const Step& step, int threads) {
   KernelSetup setup = schedule_.setup_of(step, threads);
   Place& place = place_of(schedule_.device_of(step));
-  const DeviceSetup on_device{place.queue.get(), &step.origin, schedule_.writes_parameter(step)};
+  const DeviceSetup on_device{place.queue, &step.origin, schedule_.writes_parameter(step)};
   if (place.device != nullptr) setup.device = &on_device;
   Launch launch = blaming(step, [&] { return step.entry->kernel->prepare(setup); });
   place.scratch_bytes = std::max(place.scratch_bytes, setup.scratch_bytes);
@@ -64,7 +69,7 @@ void Plan::prepare_all(int threads) {
   }
   for (Place& place : places_) {
     place.scratch = allocate_on(place.device, place.scratch_bytes);
-    if (place.queue) place.queue->build();
+    if (place.queue != nullptr) place.queue->build();
   }
 
   arguments_.resize(argument_count);
@@ -87,7 +92,7 @@ Instruction Plan::bind(const Step& step, Launch launch, void** arguments) {
   }
   void** outputs = arguments + step.inputs.size();
   for (size_t k = 0; k < step.outputs.size(); ++k) bind_argument(step.outputs[k], outputs + k, written_parameters_);
-  return {std::move(launch), {arguments, outputs, place.scratch.get()}, &step, place.queue.get()};
+  return {std::move(launch), {arguments, outputs, place.scratch.get()}, &step, place.queue};
 }
 
 void Plan::bind_argument(SlotId id, void** argument, std::vector<ParameterUse>& parameters) {
@@ -129,6 +134,13 @@ void Plan::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Profil
   for (const auto& [state, replica] : read_parameters_) state->refresh(*replica);
   interpreter_.run(profile);
   for (const auto& [state, replica] : written_parameters_) state->mark_written(*replica);
+}
+
+void Plan::run_step(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs, Profile* profile) {
+  for (const Patch& patch : input_patches_)
+    *patch.argument = const_cast<std::byte*>(inputs[patch.tensor]) + patch.offset;
+  for (const Patch& patch : output_patches_) *patch.argument = outputs[patch.tensor] + patch.offset;
+  schedule_.home != nullptr&& profile == nullptr ? interpreter_.enqueue() : interpreter_.run(profile);
 }
 
 }  // namespace weft::detail

@@ -14,6 +14,8 @@ class Plan {
  public:
   Plan(const Computation& computation, const std::vector<TensorType>& inputs, const KernelTable& table,
        const PlanOptions& options);
+  /// From a lowered schedule. If its home is a device, it adds to that device's `queue`.
+  Plan(Schedule schedule, const PlanOptions& options, Queue* queue);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
@@ -25,6 +27,9 @@ class Plan {
 
   /// The tensors must have the right types. Each instruction is timed if there is a `profile` to add to.
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Profile* profile = nullptr);
+  /// Runs a loop's body, which has no parameters, on memory of its home. It does not wait for a device that is its
+  /// home.
+  void run_step(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs, Profile* profile);
 
   PlanSummary summary() const;
 
@@ -35,7 +40,8 @@ class Plan {
     ArenaSize arena_size{};
     int64_t scratch_bytes = 0;
     std::shared_ptr<std::byte> arena{}, scratch{};
-    std::unique_ptr<Queue> queue{};
+    std::unique_ptr<Queue> own_queue{};
+    Queue* queue = nullptr;
   };
 
   /// An argument that lies in a tensor of the caller's.
@@ -48,7 +54,7 @@ class Plan {
   using ParameterUse = std::pair<ParameterState*, ParameterState::Replica*>;
 
   Place& place_of(const Device* device);
-  void add_place(Device* device, const PlanOptions& options);
+  void add_place(Device* device, const PlanOptions& options, Queue* shared_queue);
   Launch prepare(const Step& step, int threads);
   void prepare_all(int threads);
   Instruction bind(const Step& step, Launch launch, void** arguments);

@@ -1,5 +1,8 @@
 #include "weft/core/runtime/plan_summary.h"
 
+#include <sstream>
+
+#include "weft/core/runtime/loop_kernel.h"
 #include "weft/core/runtime/plan.h"
 #include "weft/core/tensor/strides.h"
 
@@ -53,6 +56,17 @@ std::string step_text(const Schedule& schedule, const Step& step) {
                  step.origin.scope ? ", in " + *step.origin.scope : "");
 }
 
+void add_body(const LoopKernel& loop, PlanSummary& summary) {
+  const std::shared_ptr<const Plan> plan = loop.plan.lock();
+  if (!plan) return;
+  const PlanSummary body = plan->summary();
+  summary.kernels.insert(summary.kernels.end(), body.kernels.begin(), body.kernels.end());
+  summary.arena_bytes += body.arena_bytes + loop.carried_bytes;
+  summary.peak_live_bytes += body.peak_live_bytes + loop.carried_bytes;
+  std::istringstream lines(body.text);
+  for (std::string line; std::getline(lines, line);) summary.text += "    " + line + "\n";
+}
+
 }  // namespace
 
 PlanSummary Plan::summary() const {
@@ -67,6 +81,7 @@ PlanSummary Plan::summary() const {
     for (const SlotId output : step.outputs) defined[output] = true;
     summary.kernels.push_back(step.entry->key);
     summary.text += step_text(schedule_, step);
+    if (step.loop) add_body(*step.loop, summary);
     for (const Step& part : step.parts) {
       summary.kernels.push_back(part.entry->key);
       summary.text += "    " + step_text(schedule_, part);

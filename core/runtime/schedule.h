@@ -9,6 +9,8 @@
 
 namespace weft::detail {
 
+struct LoopKernel;
+
 using SlotId = int32_t;
 using BufferId = int32_t;
 inline constexpr int32_t none = -1;
@@ -57,6 +59,7 @@ struct Step {
   Origin origin;
   When when = When::each_run;
   std::vector<Step> parts{};  ///< The steps that its kernel runs, and blames for errors, if it stands for several.
+  std::shared_ptr<LoopKernel> loop{};  ///< Set if it is a loop, whose body takes the blame for errors.
 
   const KernelTraits& traits() const { return entry->kernel->traits; }
   /// Whether the input is present, and more than its shape is read.
@@ -79,6 +82,7 @@ struct Schedule {
   std::vector<SlotId> results{};
   std::vector<Write> writes{};
   std::vector<std::string> fallbacks{};  ///< The ops that compute on another backend than they were meant for.
+  Device* home = nullptr;  ///< Where the inputs and results lie. Only a loop's body has them off the host.
 
   SlotId add_slot(Slot slot);
   /// Memory for `count` elements, in the arena unless they are constant.
@@ -109,7 +113,7 @@ struct Schedule {
 Schedule lower(const Computation& computation, const KernelTable& table, const PlanOptions& options);
 
 /// Gives each value strides and a buffer. Views share their input's buffer, copies meet kernels' layouts, and
-/// transfers bring values to the kernels' devices and results to the host.
+/// transfers bring values to the kernels' devices and results home.
 void assign_layouts(Schedule& schedule, const Optimizations& optimizations);
 
 /// Reorders the steps so that devices get their work early, and the host does all it can before it waits for them.

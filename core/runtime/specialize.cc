@@ -2,6 +2,7 @@
 
 #include "weft/core/graph/attributes.h"
 #include "weft/core/graph/function.h"
+#include "weft/core/graph/liveness.h"
 #include "weft/core/runtime/finite_check.h"
 #include "weft/core/runtime/pins.h"
 #include "weft/core/runtime/placer.h"
@@ -99,24 +100,6 @@ class Specializer final : public NodeInterceptor {
   std::unordered_map<std::string, std::vector<ValueId>> known_;
 };
 
-/// For each node, the outputs whose elements something reads.
-std::vector<std::vector<int32_t>> outputs_read(const Computation& computation) {
-  const GraphData& data = Access::data(computation.graph);
-  const std::vector<bool> computed = reachable(data, computation.roots(), Follow::data_inputs);
-  std::vector<std::vector<int32_t>> read(data.nodes.size());
-  const auto note = [&](ValueId id) {
-    if (id.present() && std::ranges::count(read[id.node], id.output) == 0) read[id.node].push_back(id.output);
-  };
-  std::ranges::for_each(computation.roots(), note);
-  for (size_t n = 0; n < computed.size(); ++n) {
-    const Node& node = data.nodes[n];
-    for (size_t i = 0; computed[n] && i < node.inputs.size(); ++i) {
-      if (node.op.signature().input(i).role != InputRole::shape) note(node.inputs[i]);
-    }
-  }
-  return read;
-}
-
 }  // namespace
 
 Computation specialize(const Computation& source, const SizeBindings& bindings, const KernelTable& table,
@@ -129,8 +112,7 @@ Computation specialize(const Computation& source, const SizeBindings& bindings, 
   result.inputs = ids_in(result.graph, copier.copy(source.inputs), "compile");
   const std::vector<bool> needed = reachable(data, source.roots(), Follow::all_inputs);
   const std::vector<Pin> pins = pins_of(source);
-  const auto watched =
-      options.trap_non_finite ? outputs_read(source) : std::vector<std::vector<int32_t>>(needed.size());
+  const Liveness watched(data, options.trap_non_finite ? source.roots() : std::vector<ValueId>{});
   for (int32_t n = 0; n < std::ssize(needed); ++n) {
     if (needed[n] && !copier.has_copied(n)) {
       Origin origin = data.nodes[n].origin;
@@ -138,7 +120,9 @@ Computation specialize(const Computation& source, const SizeBindings& bindings, 
       const InheritScope scope(result.graph, origin);
       copier.copy_node(n);
     }
-    for (const int32_t output : watched[n]) add_finite_check(data.nodes[n], copier[{n, output}], result.checks);
+    for (int32_t k = 0; k < std::ssize(data.nodes[n].outputs); ++k) {
+      if (watched.is_read({n, k})) add_finite_check(data.nodes[n], copier[{n, k}], result.checks);
+    }
   }
 
   for (const ValueId output : source.outputs) result.outputs.push_back(Access::id(copier[output]));

@@ -4,6 +4,7 @@
 
 #include "weft/core/graph/node.h"
 #include "weft/ops/builtin.h"
+#include "weft/ops/create/random_bits.h"
 
 namespace weft {
 namespace detail {
@@ -74,6 +75,8 @@ Value state_in(const Graph& graph, const Rng& rng) {
 DType drawn_as(DType dtype) { return is_half(dtype) ? f32 : dtype; }
 
 }  // namespace
+
+Value derived_state(const Value& state) { return apply_op(RandomBits{{{2}, -1}}, {state}); }
 
 void register_random_ops(OpRegistry& ops) { ops.add<RandomBits, RandomIntegers, RandomPermutation, RandomUniform>(); }
 

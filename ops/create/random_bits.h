@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 
+#include "weft/core/graph/value.h"
 #include "weft/core/hash.h"
 
 namespace weft::detail {
@@ -32,5 +33,8 @@ inline void fill_permutation(uint64_t seed, std::span<int64_t> places) {
     std::swap(places[i], places[other]);
   }
 }
+
+/// The state of another generator, drawn from this one's on a stream that no random op has.
+Value derived_state(const Value& state);
 
 }  // namespace weft::detail

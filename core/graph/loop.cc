@@ -1,0 +1,77 @@
+#include "weft/core/graph/loop.h"
+
+#include "weft/core/graph/liveness.h"
+
+namespace weft::detail {
+namespace {
+
+TensorType stacked(TensorType type, const Dim& length) {
+  type.shape.insert(type.shape.begin(), length);
+  return type;
+}
+
+bool may_equal(const TensorType& a, const TensorType& b) {
+  return a.dtype == b.dtype && detail::may_equal(a.shape, b.shape);
+}
+
+}  // namespace
+
+void Loop::fields(Fields& f) {
+  f.required("body", body);
+  f.required("length", length);
+  f("carried", carried);
+  f("sliced", sliced);
+  f("reverse", reverse);
+  f("counter", counter);
+}
+
+std::vector<TensorType> Loop::infer(const InputTypes& inputs) const {
+  const int64_t count = std::ssize(inputs);
+  require(body != nullptr && std::ssize(body->inputs) == count && carried >= 0 && carried <= count && sliced >= 0 &&
+              sliced <= count - carried && std::ssize(body->outputs) >= carried && !body->outputs.empty(),
+          "its body does not fit {} inputs, of which {} are carried and {} sliced", count, carried, sliced);
+  const std::vector<TensorType> arguments = body->types(body->inputs);
+  require(counter == -1 || (counter >= 0 && counter < count && arguments[counter] == TensorType{i64, {}}),
+          "its counter must be a 0-D int64 input");
+  require(length.may_reach(0), "the length {} is negative", length);
+  for (int64_t i = 0; i < count; ++i) {
+    const TensorType expected = is_sliced(i) ? stacked(arguments[i], length) : arguments[i];
+    require(may_equal(*inputs[i], expected), "an input is {}, but {} steps need {}", *inputs[i], length, expected);
+  }
+
+  std::vector<TensorType> outputs = body->types(results());
+  for (int64_t k = 0; k < carried; ++k) {
+    require(may_equal(outputs[k], *inputs[k]), "state {} is {}, but the body makes it {}", k, *inputs[k], outputs[k]);
+    outputs[k] = *inputs[k];
+  }
+  for (size_t k = carried; k < outputs.size(); ++k) outputs[k] = stacked(outputs[k], length);
+  return outputs;
+}
+
+std::vector<ValueId> Loop::results() const {
+  std::vector<ValueId> all = body->outputs;
+  all.insert(all.end(), body->inputs.begin(), body->inputs.begin() + carried);
+  return all;
+}
+
+std::vector<bool> Loop::inputs_read(std::vector<bool> outputs) const {
+  const std::vector<ValueId> all = results();
+  std::vector<bool> inputs(body->inputs.size());
+  // A carried value that one step reads must be computed by the step before, which may take further ones.
+  for (bool grown = true; std::exchange(grown, false);) {
+    std::vector<ValueId> roots;
+    if (counter >= 0) roots.push_back(body->inputs[counter]);
+    for (size_t k = 0; k < all.size(); ++k) {
+      if (outputs[k]) roots.push_back(all[k]);
+    }
+    const Liveness live(Access::data(body->graph), roots);
+    for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = live.is_read(body->inputs[i]);
+    for (int64_t k = 0; k < carried; ++k) {
+      grown = grown || (inputs[k] && !outputs[k]);
+      inputs[k] = outputs[k] = inputs[k] || outputs[k];
+    }
+  }
+  return inputs;
+}
+
+}  // namespace weft::detail

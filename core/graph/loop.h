@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "weft/core/graph/function.h"
+
+namespace weft::detail {
+
+/// The attributes of an op that runs a function many times. The planner makes its kernel from the body.
+///
+/// The node's inputs stand for the body's. The first are `carried`: they start the loop, and each step takes what the
+/// one before gave as its first outputs. The next are `sliced` along their first axis, and the rest stay as they are.
+/// The node's outputs are the last carried values, and then, stacked, the body's other outputs and its carried inputs.
+struct Loop {
+  // The body's ops round and are checked for NaN on their own.
+  static constexpr OpTraits traits{.exact = true};
+
+  std::shared_ptr<const Function> body;
+  Dim length;
+  int64_t carried = 0, sliced = 0;
+  bool reverse = false;  ///< It goes through the slices, and fills the stacks, from the end.
+  int64_t counter = -1;  ///< The input of the body, if any, that holds the number of the step for error messages.
+
+  void fields(Fields& f);
+  std::vector<TensorType> infer(const InputTypes& inputs) const;
+
+  bool is_sliced(int64_t input) const { return input >= carried && input < carried + sliced; }
+  /// The value in the body behind each output of the node.
+  std::vector<ValueId> results() const;
+  /// Which inputs it takes to compute these outputs.
+  std::vector<bool> inputs_read(std::vector<bool> outputs) const;
+};
+
+}  // namespace weft::detail

@@ -1,45 +1,55 @@
 #include "weft/autograd/jacobian.h"
 
+#include "weft/autograd/scan.h"
 #include "weft/core/graph/node.h"
 #include "weft/ops/checks.h"
 #include "weft/ops/create/constants.h"
 #include "weft/ops/elementwise/logic.h"
 #include "weft/ops/elementwise/unary.h"
-#include "weft/ops/shape/concat.h"
 #include "weft/ops/shape/reshape.h"
+#include "weft/ops/shape/transpose.h"
 
 namespace weft {
 namespace {
 
 using detail::at_line;
 
-// Each pass adds its own nodes, so far more would exhaust the memory.
-constexpr int64_t max_passes = 1 << 14;
+/// One pass for each element of y in reverse mode, or of x in forward mode.
+Value stacked_passes(const Value& y, const Value& x, AutodiffMode mode) {
+  const bool reverse = mode == AutodiffMode::reverse;
+  const Value& seeded = reverse ? y : x;
+  const auto pass = [&](const Value& seed) { return cast(reverse ? grad(y, x, seed) : jvp(y, x, seed), x.dtype()); };
+  const Shape shape = detail::joined(y.shape(), x.shape());
+  const Dim passes = seeded.type().count();
+  if (passes == 1) return reshape(pass(ones_like(seeded)), shape);
 
-Value stacked_passes(const char* name, const Located& y, const Value& x, AutodiffMode mode) {
-  const Graph graph = y.graph();
-  detail::ids_in(graph, {x}, name);
+  const Value places = arange(y.graph(), passes), shaped_places = reshape(places, seeded.shape());
+  const auto body = [&](const Values& /*state*/, const Values& place) {
+    return ScanResult{{}, {pass(cast(shaped_places == place[0], seeded.dtype()))}};
+  };
+  const Value stack = scan({}, places, body).outputs[0];
+  return reshape(reverse ? stack : transpose(reshape(stack, {passes, y.type().count()})), shape);
+}
+
+/// A named size counts as larger than any constant.
+bool has_fewer_elements(const Value& a, const Value& b) {
+  const Dim first = a.type().count(), second = b.type().count();
+  return first.is_constant() != second.is_constant() ? first.is_constant() : !first.may_reach(second);
+}
+
+Value checked_jacobian(const char* name, const Located& y, const Value& x, std::optional<AutodiffMode> mode) {
+  detail::ids_in(y.graph(), {x}, name);
   if (!is_float(y.dtype()) || !is_float(x.dtype())) {
     fail("{}: takes real floats, not {} and {}{}", name, y.type(), x.type(), at_line(y.where));
   }
-  const bool reverse = mode == AutodiffMode::reverse;
-  const TensorType& seed_type = reverse ? y.type() : x.type();
-  const Dim passes = seed_type.count();
-  if (!passes.is_constant() || passes.value() > max_passes) {
-    fail("{}: it takes a pass for each element of {}, and their number must be a constant of at most {}{}", name,
-         seed_type, max_passes, at_line(y.where));
-  }
-
   const CallerScope caller(y);
-  const Shape shape = detail::joined(y.shape(), x.shape());
-  if (passes == 0) return zeros(graph, shape, x.dtype());
-  const Value places = reshape(arange(graph, passes), seed_type.shape);
-  Values parts;
-  for (int64_t place = 0; place < passes.value(); ++place) {
-    const Value unit = cast(places == place, seed_type.dtype);
-    parts.push_back(reverse ? grad(y, x, unit) : jvp(y, x, unit));
+  if (mode || !has_fewer_elements(x, y)) return stacked_passes(y, x, mode.value_or(AutodiffMode::reverse));
+  try {
+    return stacked_passes(y, x, AutodiffMode::forward);
+  } catch (const Error&) {
+    // Forward mode asks more of the rules: they must be linear, and have derivatives of their own.
+    return stacked_passes(y, x, AutodiffMode::reverse);
   }
-  return cast(reshape(stack(parts, reverse ? 0 : -1), shape), x.dtype());
 }
 
 template <class List>
@@ -54,11 +64,11 @@ Values gradient_of_gradient(const Located& y, const List& wrt, const ValueList& 
 }  // namespace
 
 Value jacobian(const Located& y, const Value& x, JacobianOptions options) {
-  return stacked_passes("jacobian", y, x, options.mode);
+  return checked_jacobian("jacobian", y, x, options.mode);
 }
 
 Value hessian(const Located& y, const Value& x, JacobianOptions options) {
-  return stacked_passes("hessian", {stacked_passes("hessian", y, x, AutodiffMode::reverse), y.where}, x, options.mode);
+  return checked_jacobian("hessian", {checked_jacobian("hessian", y, x, {}), y.where}, x, options.mode);
 }
 
 Values hvp(const Located& y, const Values& wrt, const ValueList& vectors) {

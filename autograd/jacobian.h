@@ -1,6 +1,8 @@
 // Whole matrices of derivatives, and products with them. The results can be differentiated again.
 #pragma once
 
+#include <optional>
+
 #include "weft/autograd/grad.h"
 
 namespace weft {
@@ -9,13 +11,13 @@ namespace weft {
 enum class AutodiffMode : uint8_t { reverse, forward };
 
 struct JacobianOptions {
-  /// `reverse` takes one pass for each element of y, and `forward` one for each element of x. The sizes of that one
-  /// must be constant.
-  AutodiffMode mode = AutodiffMode::reverse;
+  /// `reverse` loops over the elements of y, and `forward` over those of x. By default it is `forward` if x has fewer
+  /// elements, or if only y has named sizes, unless a rule on the path does not allow it.
+  std::optional<AutodiffMode> mode{};
 };
 
 /// The derivative of each element of y by each element of x, both real. It has the axes of y and then those of x, and
-/// the dtype of x.
+/// the dtype of x. It adds one pass of derivatives to the graph, in a loop; what all passes share is computed once.
 Value jacobian(const Located& y, const Value& x, JacobianOptions options = {});
 
 /// The Jacobian of the Jacobian: it has the axes of y, and then those of x twice. The mode is that of the outer one.

@@ -56,13 +56,36 @@ TEST_CASE("a Jacobian has the axes of y and then those of x, in both modes") {
   }
 }
 
-TEST_CASE("a Jacobian needs constant sizes only on the side that it loops over") {
+TEST_CASE("a Jacobian may have named sizes on either side, in either mode") {
   const Graph g;
   const Value x = g.input("x", f64, {"n"});
-  check_close(compile({x}, {jacobian(stack({sum(x), prod(x)}), x)})(doubles({2, 3}))[0], doubles({1, 1, 3, 2}, {2, 2}));
-  check_mentions(error_of([&] { jacobian(x * x, x); }), {"jacobian", "f64[n]", "transforms_test.cc:"});
-  check_mentions(error_of([&] { hessian(sum(x), x); }), {"hessian", "f64[n]"});
-  check_mentions(error_of([&] { jacobian(cast(sum(x), c128), x); }), {"jacobian", "c128"});
+  for (const JacobianOptions options : {JacobianOptions{}, {AutodiffMode::reverse}, {AutodiffMode::forward}}) {
+    Program program = compile({x}, {jacobian(stack({sum(x), prod(x)}), x, options), hessian(prod(x), x, options)});
+    check_close(program(doubles({2, 3}))[0], doubles({1, 1, 3, 2}, {2, 2}));
+    check_close(program(doubles({2, 3, 4}))[1], doubles({0, 4, 3, 4, 0, 2, 3, 2, 0}, {3, 3}));
+    check_close(program(doubles({}))[0], Tensor(f64, {2, 0}));
+  }
+  check_mentions(error_of([&] { jacobian(cast(sum(x), c128), x); }), {"jacobian", "c128", "transforms_test.cc:"});
+}
+
+TEST_CASE("a Jacobian loops over its shorter side, and its passes share one graph and the function's own values") {
+  const auto plan_for = [](int64_t parameters) {
+    const Graph g;
+    const Value t = g.input("t", f64, {"n", 1}), p = g.input("p", f64, {parameters}), y = sum(exp(t * p), 1);
+    Program program = compile({t, p}, {jacobian(y, p)}, {.optimizations = {.fuse = false, .tile = false}});
+    const std::vector<Tensor> point{Tensor(f64, {500, 1}), Tensor(f64, {parameters})};
+    const Profile profile = program.profile(point, 1);
+    CHECK(std::ranges::count(profile.events, "exp", &Profile::Event::op) == 1);
+    CHECK(std::ranges::count(profile.events, "equal", &Profile::Event::op) == parameters);
+    return program.plan(point);
+  };
+  CHECK(plan_for(3).kernels.size() == plan_for(200).kernels.size());
+}
+
+TEST_CASE("a Jacobian takes reverse mode by default where a rule forbids forward mode") {
+  const Value x = Graph().constant(doubles({0})), y = tile(custom_exp(x, false), {2});
+  check_close(evaluate(jacobian(y, x)), doubles({1, 1}, {2, 1}));
+  check_mentions(error_of([&] { jacobian(y, x, {AutodiffMode::forward}); }), {"custom_gradient", "linear"});
 }
 
 TEST_CASE("hessian and hvp agree with the formula") {

@@ -60,13 +60,11 @@ HWY_INLINE void each_row(const RowBlock& block, const Body& body, const Finish& 
   }
 }
 
-/// The largest element, or 0 if that is not finite.
 template <class T>
-HWY_INLINE T exponent_shift(const T* x, int64_t length) {
+HWY_INLINE T row_max(const T* x, int64_t length) {
   Vector<T> largest = splat(-infinity<T>);
   each_piece<T>(length, [&](Piece<T> p) HWY_ATTR { largest = hn::Max(largest, p.padded(p(x), -infinity<T>)); });
-  const T shift = hn::GetLane(hn::MaxOfLanes(Tag<T>(), largest));
-  return std::isfinite(shift) ? shift : 0;
+  return hn::GetLane(hn::MaxOfLanes(Tag<T>(), largest));
 }
 
 /// exp(x), with 0 for what would be denormal. Masks make many of those, and some CPUs are very slow on them.
@@ -82,7 +80,7 @@ void softmax(const RowBlock& block) {
   T* y = block.output<T>(0);
   const int64_t length = block.length;
   each_row(
-      block, [=](int64_t row) HWY_ATTR { return exponent_shift(x + row, length); },
+      block, [=](int64_t row) HWY_ATTR { return row_max(x + row, length); },
       [=](int64_t row, T shift) HWY_ATTR {
         const T total = row_sum<T>(length, [=](Piece<T> p) HWY_ATTR {
           const Vector<T> small = hn::Sub(p(x + row), splat(shift)), weight = weight_of(small);

@@ -20,17 +20,24 @@ add_library(weft::weft ALIAS weft)
 weft_configure(weft)
 set_target_properties(weft PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${weft_include_dir}>)
-target_link_libraries(weft PRIVATE Eigen3::Eigen hwy::hwy spdlog::spdlog nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
+target_link_libraries(weft PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen> hwy::hwy spdlog::spdlog
+                                   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> OpenMP::OpenMP_CXX)
 # Our Eigen has a namespace of its own, so that it cannot collide with a user's of another version or other flags.
 target_compile_definitions(weft PRIVATE Eigen=WeftEigen EIGEN_DONT_PARALLELIZE)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  # The flags of a project that includes this one reach it too, and NaNs must keep their meaning.
+  target_compile_options(weft PRIVATE -fno-fast-math)
+endif()
 target_compile_options(weft PRIVATE -fno-math-errno -fno-semantic-interposition)
+# A project that includes this one and names no build type gets fast kernels all the same.
+target_compile_definitions(weft PRIVATE $<$<CONFIG:>:NDEBUG>)
 
 # weft_sources(LEVEL GLOBS...) adds sources to the library. Code without inner loops gets -O1, which builds much faster.
 function(weft_sources level)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
   file(GLOB files CONFIGURE_DEPENDS ${ARGN})
   target_sources(weft PRIVATE ${files})
-  set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:${level}>)
+  set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS $<$<OR:$<CONFIG:Release>,$<CONFIG:>>:${level}>)
 endfunction()
 
 weft_sources(-O1 core/*.cc core/*/*.cc ops/*.cc ops/*/*.cc backends/*.cc autograd/*.cc io/*.cc nn/*.cc)

@@ -1,0 +1,17 @@
+# Run by `cmake --install`. The public headers are those at the top of the source tree, and all that they include.
+
+cmake_policy(VERSION 3.25)
+cmake_path(ABSOLUTE_PATH weft_headers BASE_DIRECTORY "${CMAKE_INSTALL_PREFIX}")
+file(GLOB pending RELATIVE ${weft_source} ${weft_source}/*.h)
+set(installed "")
+while(pending)
+  list(POP_FRONT pending header)
+  if(NOT header IN_LIST installed)
+    list(APPEND installed ${header})
+    cmake_path(GET header PARENT_PATH folder)
+    file(INSTALL ${weft_source}/${header} DESTINATION ${weft_headers}/${folder})
+    file(STRINGS ${weft_source}/${header} includes REGEX "^#include \"weft/")
+    list(TRANSFORM includes REPLACE "^#include \"weft/([^\"]+)\".*" "\\1")
+    list(APPEND pending ${includes})
+  endif()
+endwhile()

@@ -22,16 +22,22 @@ bool has_bfloat16() {
   }
 }
 
-/// oneDNN takes as many threads as OpenMP offers the calling thread.
+/// oneDNN takes as many threads as OpenMP offers the calling thread, and counts on getting them all.
 class ThreadLimit {
  public:
-  explicit ThreadLimit(int threads) { omp_set_num_threads(threads); }
+  explicit ThreadLimit(int threads) {
+    omp_set_num_threads(std::min(threads, omp_get_thread_limit()));
+    omp_set_dynamic(0);
+  }
   ThreadLimit(const ThreadLimit&) = delete;
   ThreadLimit& operator=(const ThreadLimit&) = delete;
-  ~ThreadLimit() { omp_set_num_threads(saved_); }
+  ~ThreadLimit() {
+    omp_set_num_threads(saved_threads_);
+    omp_set_dynamic(saved_dynamic_);
+  }
 
  private:
-  int saved_ = omp_get_max_threads();
+  int saved_threads_ = omp_get_max_threads(), saved_dynamic_ = omp_get_dynamic();
 };
 
 template <class Action>
@@ -43,6 +49,47 @@ auto call_onednn(int threads, const Action& action) {
     fail("oneDNN: {}", error.what());
   }
 }
+
+/// A primitive that was made for several threads waits at its barriers for all of them. Inside the host's parallel
+/// region they never come, so there the kernel is prepared again for one thread.
+class Guarded {
+ public:
+  Guarded(Launch (*prepare)(KernelSetup&), KernelSetup& setup)
+      : prepare_(prepare),
+        op_(setup.op),
+        inputs_(setup.inputs),
+        outputs_(setup.outputs),
+        threads_(setup.threads),
+        in_team_(call_onednn(threads_, [&] { return prepare(setup); })) {}
+
+  void operator()(const KernelCall& call) {
+    const bool can_fork = omp_in_parallel() == 0 && omp_get_max_active_levels() > 0;
+    if (threads_ == 1 || can_fork) return call_onednn(threads_, [&] { in_team_(call); });
+    call_onednn(1, [&] { run_alone(call); });
+  }
+
+ private:
+  void run_alone(const KernelCall& call) {
+    if (!alone_) {
+      KernelSetup setup{op_, inputs_, outputs_};
+      Launch launch = prepare_(setup);
+      scratch_ = allocate_host(setup.scratch_bytes);
+      alone_ = std::move(launch);
+      addresses_.resize(inputs_.size());
+    }
+    for (size_t k = 0; k < inputs_.size(); ++k) addresses_[k] = const_cast<std::byte*>(call.input(k));
+    void* output = call.output();
+    alone_({addresses_.data(), &output, scratch_.get()});
+  }
+
+  Launch (*prepare_)(KernelSetup&);
+  Op op_;
+  std::vector<Array> inputs_, outputs_;
+  int threads_;
+  Launch in_team_, alone_;
+  std::shared_ptr<std::byte> scratch_;
+  std::vector<void*> addresses_;
+};
 
 }  // namespace
 
@@ -113,10 +160,7 @@ void Sequence::operator()(const KernelCall& call) {
 }
 
 std::function<Launch(KernelSetup&)> guarded(Launch (*prepare)(KernelSetup&)) {
-  return [prepare](KernelSetup& setup) -> Launch {
-    const Launch launch = call_onednn(setup.threads, [&] { return prepare(setup); });
-    return [launch, threads = setup.threads](const KernelCall& call) { call_onednn(threads, [&] { launch(call); }); };
-  };
+  return [prepare](KernelSetup& setup) -> Launch { return Guarded(prepare, setup); };
 }
 
 }  // namespace weft::detail::onednn

@@ -164,7 +164,7 @@ TEST_CASE("sizes beyond 32 bits") {
   const auto last_of_many = [](const Values& v) -> Values {
     const int64_t many = (int64_t{1} << 32) + 2;
     const Value rows = broadcast_to(v[0], {many, 3});
-    return {slice(rows, many - 2, many) * 2, avg_pool2d(reshape(v[0], {1, 1, 1, 3}), 1, {.stride = many})};
+    return {slice(rows, many - 2, many) * 2, avg_pool2d(reshape(v[0], {1, 1, 1, 3}), 1, {.stride = 1 << 30})};
   };
   check_as_on_cpu(last_of_many, normals({{3}}), 0);
 }

@@ -2,7 +2,7 @@
 #include <malloc.h>
 #include <pthread.h>
 
-#include "trainer.h"
+#include "guest/trainer.h"
 
 using namespace weft;
 using namespace weft::testing;

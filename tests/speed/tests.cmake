@@ -1,0 +1,1 @@
+target_link_libraries(weft-tests PRIVATE weft-workloads)

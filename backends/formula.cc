@@ -2,16 +2,22 @@
 
 #include <algorithm>
 
+#include "weft/ops/elementwise/activation.h"
 #include "weft/ops/elementwise/binary.h"
 
 namespace weft::detail {
+
+std::string term_name(const Op& op) {
+  const GeluOptions* gelu = op.name().starts_with("gelu") ? op.get_if<GeluOptions>() : nullptr;
+  return gelu != nullptr && gelu->approximate ? "approximate_" + op.name() : op.name();
+}
 
 int Formula::append(const Op& op, std::vector<int> operands, DType result) {
   const auto add = [&](std::string name, DType dtype, std::vector<int> arguments) {
     terms.push_back({std::move(name), dtype, std::move(arguments)});
     return value_count() - 1;
   };
-  std::string name = op.name();
+  std::string name = term_name(op);
   if (name == "subtract_double_grad") {
     const bool has_x = operands[2] >= 0, has_y = operands[3] >= 0;
     name = has_x && has_y ? "subtract" : has_x ? "cast" : has_y ? "neg" : "zero";

@@ -32,6 +32,9 @@ struct Formula {
   int append(const Op& op, std::vector<int> operands, DType result);
 };
 
+/// The op's name, and the attribute that changes its arithmetic if it has one.
+std::string term_name(const Op& op);
+
 /// The op of a step that `fuse_elementwise` made. All its outputs have the same sizes and strides.
 struct Fused {
   static constexpr auto signature = "fused(inputs...) -> outputs...";

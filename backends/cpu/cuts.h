@@ -11,6 +11,10 @@ namespace weft::detail {
 struct Cut {
   static constexpr int64_t whole = -1;   ///< Each tile reads all of the input. An output that is whole is empty.
   static constexpr int64_t summed = -2;  ///< The output, in float32 or float64, is the sum of the tiles' outputs.
+  /// The same, and the kernel honours `KernelCall::accumulates`.
+  static constexpr int64_t accumulated = -3;
+
+  static bool is_sum(int64_t axis) { return axis == summed || axis == accumulated; }
 
   Axes inputs, outputs;
   /// With more tiles than this, the kernel would be slow on each.

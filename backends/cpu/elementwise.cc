@@ -129,6 +129,10 @@ class FormulaKernel {
 
 Launch prepare(KernelSetup& setup) { return FormulaKernel(setup); }
 
+std::string unless_loop_exists(const Op& op, const InputTypes& inputs) {
+  return loop_table().contains({term_name(op), inputs[0]->dtype, inputs[0]->dtype}) ? "" : "it has no vector loop";
+}
+
 }  // namespace
 
 void register_elementwise_kernels(KernelRegistry& kernels) {
@@ -141,6 +145,9 @@ void register_elementwise_kernels(KernelRegistry& kernels) {
   }
   for (const auto& [op, dtypes] : dtypes_by_op) {
     if (builtin_ops().all().contains(op)) kernels.add(op, name, Layout::any, dtypes, infallible);
+  }
+  for (const char* op : {"gelu", "gelu_grad"}) {
+    kernels.add(op, name, Layout::any, vector_dtypes, {prepare, unless_loop_exists, infallible.traits});
   }
   for (const char* op : {"subtract", "subtract_double_grad"}) {
     kernels.add(op, name, Layout::any, dtypes_of(numbers), infallible);

@@ -52,8 +52,9 @@ void merge_pairs(Formula& formula) {
 }
 
 double cost_of(const Term& term) {
-  static const std::set<std::string> slow{"exp",     "expm1", "log", "log1p", "tanh",
-                                          "sigmoid", "sin",   "cos", "erf",   "pow"};
+  static const std::set<std::string> slow{
+      "exp", "expm1", "log", "log1p", "tanh",      "sigmoid",          "sin",
+      "cos", "erf",   "pow", "gelu",  "gelu_grad", "approximate_gelu", "approximate_gelu_grad"};
   return slow.contains(term.name) ? 6 : 1;
 }
 

@@ -45,7 +45,7 @@ class ProductKernel {
         has_addend_(has_input(setup, Product::addend)),
         is_packed_(has_input(setup, Product::panels)),
         team_(setup.threads, gemm_.work() * static_cast<double>(x_offsets_.size()), setup.threads),
-        split_(best_split()) {
+        split_(best_split(transpositions_of(setup.op).transpose_x)) {
     if (has_bias_ && m.columns > 1 && setup.inputs[Product::bias].strides[0] != 1) {
       gather_bias_.emplace(Sizes{m.columns}, Strides{1}, setup.inputs[Product::bias].strides, bytes_);
     }
@@ -65,7 +65,7 @@ class ProductKernel {
       (*gather_bias_)(gathered, bias);
       bias = gathered;
     }
-    const std::byte* addend = has_addend_ ? call.input(Product::addend) : nullptr;
+    const std::byte* addend = has_addend_ ? call.input(Product::addend) : call.accumulates ? call.output() : nullptr;
     if (gather_addend_) {
       (*gather_addend_)(call.output(), addend);
       addend = call.output();
@@ -80,10 +80,12 @@ class ProductKernel {
   enum class Split { batch, rows, columns, depths };
 
   /// Tasks share the smallest operand. Sharing the result costs most, because each needs a copy of it.
-  Split best_split() const {
+  Split best_split(bool is_weight_gradient) const {
     const auto [rows, depths, columns] = gemm_.whole();
     if (std::ssize(x_offsets_) >= team_.tasks()) return Split::batch;
     if (x_offsets_.size() == 1 && depths.size() > 4 * std::max(rows.size(), columns.size())) return Split::depths;
+    // The optimizer takes a weight by rows, so each core then updates the rows that it has in its cache.
+    if (is_weight_gradient && rows.size() >= team_.tasks() * least_tile_rows) return Split::rows;
     const bool has_panels = columns.size() >= team_.tasks() * gemm_.panel_width();
     return has_panels && columns.size() > rows.size() ? Split::columns : Split::rows;
   }
@@ -104,7 +106,7 @@ class ProductKernel {
              .b = is_packed_ ? call.input(Product::panels) : call.input(Product::y) + y_offsets_[i] * bytes_,
              .c = is_partial ? scratch : call.output() + result,
              .bias = is_partial ? nullptr : bias,
-             .addend = is_partial || !has_addend_ ? nullptr : addend + result,
+             .addend = is_partial || addend == nullptr ? nullptr : addend + result,
              .is_packed = is_packed_},
             block, scratch + partial_bytes_);
     }
@@ -172,7 +174,7 @@ Launch prepare_plain_product(KernelSetup& setup) {
 std::vector<Cut> depth_cuts(Axes inputs, int64_t depth, const Array& z, int threads) {
   // Each thread fills a result of its own.
   if (z.count() > small_matrix && depth < 2 * least_tile_rows * threads) return {};
-  return {{std::move(inputs), {Cut::summed}, depth / least_tile_rows}};
+  return {{std::move(inputs), {Cut::accumulated}, depth / least_tile_rows}};
 }
 
 std::vector<Cut> product_cuts(const KernelSetup& setup) {

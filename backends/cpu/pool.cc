@@ -26,6 +26,13 @@ std::vector<WindowSpan> spans_along(const Pooling& pooling, int k, int64_t size,
   return spans;
 }
 
+bool is_partition(const Pooling& pooling, const Sizes& image, const Sizes& pooled) {
+  return std::ranges::all_of(std::array{0, 1}, [&](int k) {
+    return pooling.stride[k] == pooling.kernel_size[k] && pooling.dilation[k] == 1 &&
+           pooled[2 + k] * pooling.stride[k] - pooling.padding[k] >= image[2 + k];
+  });
+}
+
 /// The first input is the image, or stands for its shape. The last is what is pooled, or the gradient to spread.
 template <ImagePooling VectorPooling::*function, bool is_gradient>
 Launch prepare_pooling(KernelSetup& setup) {
@@ -34,13 +41,14 @@ Launch prepare_pooling(KernelSetup& setup) {
   const Sizes pooled = sizes_of(pooling.result(type_of(x)).shape);
   const int64_t batch = x.sizes[0], channels = x.sizes[1];
   const ImageWindows windows{spans_along(pooling, 0, x.sizes[2], pooled[2], x.sizes[3] * channels),
-                             spans_along(pooling, 1, x.sizes[3], pooled[3], channels), channels};
+                             spans_along(pooling, 1, x.sizes[3], pooled[3], channels), channels,
+                             is_partition(pooling, x.sizes, pooled)};
   const auto image_bytes = [&](const Array& array) { return array.count() / batch * size_of(array.dtype); };
   const Team team(setup.threads, 3.0 * static_cast<double>(x.count()), batch);
   return [=, pool = vector_pooling(y.dtype).*function, last = setup.inputs.size() - 1, x_bytes = image_bytes(x),
           from_bytes = image_bytes(setup.inputs.back()), to_bytes = image_bytes(y)](const KernelCall& call) {
     team.for_each(batch, [&](int64_t n) {
-      if (is_gradient) std::memset(call.output() + n * to_bytes, 0, to_bytes);
+      if (is_gradient && !windows.partition) std::memset(call.output() + n * to_bytes, 0, to_bytes);
       pool(windows, call.input(0) != nullptr ? call.input(0) + n * x_bytes : nullptr, call.input(last) + n * from_bytes,
            call.output() + n * to_bytes);
     });

@@ -64,7 +64,7 @@ class ProductSumKernel {
   };
 
   void run(const KernelCall& call, Range rows, std::byte* scratch) const {
-    const std::byte* sum = nullptr;
+    const std::byte* sum = call.accumulates ? call.output() : nullptr;
     const auto add = [&](const Gemm& gemm, const std::byte* x, const std::byte* y, int64_t depth, std::byte* room) {
       gemm({.a = x, .b = y, .c = call.output(), .addend = sum}, {rows, {0, depth}, {0, columns_}}, room);
       sum = call.output();

@@ -47,6 +47,6 @@ std::vector<Cut> depth_cuts(Axes inputs, int64_t depth, const Array& z, int thre
 /// A product with fewer rows, or less depth, spends more time on fetching its other operand than on arithmetic.
 inline constexpr int64_t least_tile_rows = 64;
 /// A matrix of up to this many elements costs little to pack, or to add up, once more for each tile.
-inline constexpr int64_t small_matrix = 1 << 13;
+inline constexpr int64_t small_matrix = 1 << 15;
 
 }  // namespace weft::detail::cpu

@@ -80,6 +80,8 @@ class KernelCall {
 
   /// Not public API. Set in a timed run, for a kernel that runs other kernels to add their times in place of its own.
   Profile* profile = nullptr;
+  /// Not public API. Asks a kernel whose cut allows it to add to what its output holds.
+  bool accumulates = false;
 
  private:
   void* const* inputs_;

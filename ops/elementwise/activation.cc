@@ -1,8 +1,8 @@
 #include "weft/ops/elementwise/activation.h"
 
 #include <cmath>
-#include <numbers>
 
+#include "weft/ops/elementwise/gelu_constants.h"
 #include "weft/ops/elementwise/unary_op.h"
 
 namespace weft {
@@ -37,17 +37,33 @@ struct Elu : OfFloats {
   Value decompose(V x) const { return where(x > 0, x, alpha * expm1(where(x > 0, 0, x))); }
 };
 
-struct Gelu : OfFloats {
-  static constexpr auto signature = "gelu(x) -> y";
-  bool approximate = false;
-
+struct NormalGate : OfFloats, GeluOptions {
   void fields(Fields& f) { f("approximate", approximate); }
-  Value decompose(V x) const {
-    if (!approximate) return x * (0.5 + 0.5 * erf(x * std::sqrt(0.5)));
-    // (1 + tanh(u)) / 2 is sigmoid(2u).
-    const double scale = 2 * std::sqrt(2 / std::numbers::pi);
-    return x * sigmoid(x * (scale + scale * 0.044715 * square(x)));
+  Value gate(V x) const {
+    return approximate ? sigmoid(x * (gelu_linear + gelu_cubic * square(x))) : 0.5 + 0.5 * erf(x * std::sqrt(0.5));
   }
+};
+
+struct GeluGrad : NormalGate {
+  static constexpr auto signature = "gelu_grad(x, dout) -> dx";
+
+  TensorType infer(const TensorType& x, const TensorType& dout) const {
+    require_type("dout", &dout, x);
+    return OfFloats::infer(x);
+  }
+  Value decompose(V x, V dout) const {
+    const Value open = gate(x);
+    const Value slope = approximate ? open * (1 - open) * (gelu_linear + 3 * gelu_cubic * square(x))
+                                    : exp(-0.5 * square(x)) * normal_peak;
+    return dout * (open + x * slope);
+  }
+};
+
+struct Gelu : NormalGate {
+  static constexpr auto signature = "gelu(x) -> y";
+
+  Gradients gradient(const Backward& b) const { return {apply_op(GeluGrad{*this}, {b.input(0), b.dout()})}; }
+  Value decompose(V x) const { return x * gate(x); }
 };
 
 struct Clip {
@@ -91,7 +107,7 @@ void register_activation_ops(OpRegistry& ops) {
                return dy * (gate + y * (1 - gate));
              },
              [](V x) { return x * sigmoid(x); }});
-  ops.add<LeakyRelu, Elu, Gelu, Clip>();
+  ops.add<LeakyRelu, Elu, Gelu, GeluGrad, Clip>();
 }
 
 }  // namespace detail
@@ -110,9 +126,7 @@ Value leaky_relu(const Located& x, double negative_slope) {
 
 Value elu(const Located& x, double alpha) { return apply_op(detail::Elu{{}, alpha}, {x}, x.where); }
 
-Value gelu(const Located& x, GeluOptions options) {
-  return apply_op(detail::Gelu{{}, options.approximate}, {x}, x.where);
-}
+Value gelu(const Located& x, GeluOptions options) { return apply_op(detail::Gelu{{{}, options}}, {x}, x.where); }
 
 Value clip(const Located& x, const Scalar& min, const Scalar& max) {
   return apply_op(detail::Clip{min, max}, {x}, x.where);

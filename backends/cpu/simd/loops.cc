@@ -9,6 +9,7 @@
 #include "weft/backends/cpu/loops.h"
 #include "weft/backends/cpu/simd/simd.h"
 #include "weft/backends/cpu/simd/vector-inl.h"
+#include "weft/ops/elementwise/gelu_constants.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::cpu::HWY_NAMESPACE {
@@ -133,6 +134,15 @@ HWY_INLINE Vector<float> error_function(Vector<float> x) {
   return hn::CopySignToAbs(hn::IfThenElse(hn::Lt(size, splat(0.5F)), near, far), x);
 }
 
+HWY_INLINE Vector<float> normal_distribution(Vector<float> x) {
+  return hn::MulAdd(error_function(hn::Mul(x, splat(1 / std::numbers::sqrt2_v<float>))), splat(0.5F), splat(0.5F));
+}
+
+template <class V, class T = Element<V>>
+HWY_INLINE V approximate_normal_distribution(V x) {
+  return logistic(hn::Mul(x, hn::MulAdd(hn::Mul(x, x), splat(T(gelu_cubic)), splat(T(gelu_linear)))));
+}
+
 template <class T>
 struct Rows {
   using V = Vector<T>;
@@ -179,6 +189,22 @@ struct Rows {
     if constexpr (std::same_as<T, float>) add<T, T>("erf", [](V x) { return error_function(x); });
   }
 
+  void add_gelu() const {
+    add<T, T>("approximate_gelu", [](V x) { return hn::Mul(x, approximate_normal_distribution(x)); });
+    add<T, T, T>("approximate_gelu_grad", [](V x, V dout) {
+      const V gate = approximate_normal_distribution(x);
+      const V inner_slope = hn::MulAdd(hn::Mul(x, x), splat(T(3 * gelu_cubic)), splat(T(gelu_linear)));
+      return hn::Mul(dout, hn::MulAdd(x, hn::Mul(hn::NegMulAdd(gate, gate, gate), inner_slope), gate));
+    });
+    if constexpr (std::same_as<T, float>) {
+      add<T, T>("gelu", [](V x) { return hn::Mul(x, normal_distribution(x)); });
+      add<T, T, T>("gelu_grad", [](V x, V dout) {
+        const V density = hn::Mul(exponential(hn::Mul(hn::Mul(x, x), splat(-0.5F))), splat(T(normal_peak)));
+        return hn::Mul(dout, hn::MulAdd(x, density, normal_distribution(x)));
+      });
+    }
+  }
+
   /// The operands of the inner op come first.
   void add_pairs() const {
     const auto multiply_add = [](V x, V y, V z) { return hn::MulAdd(x, y, z); };
@@ -198,6 +224,7 @@ struct Rows {
     add_arithmetic();
     add_logic();
     add_analysis();
+    add_gelu();
     add_pairs();
   }
 };

@@ -15,6 +15,7 @@ struct Window {
   int64_t channel;
   int64_t count;   ///< The channels that are left.
   int64_t result;  ///< Its offset in the pooled image.
+  bool is_alone;   ///< No other window has any of its pixels.
 
   /// Calls `visit(offset in the image)` for each pixel, row by row.
   template <class Visit>
@@ -23,6 +24,11 @@ struct Window {
     for (int64_t i = 0; i < rows.count; ++i, row += rows.step) {
       for (int64_t j = 0; j < columns.count; ++j) visit(row + j * columns.step);
     }
+  }
+
+  template <class T>
+  HWY_INLINE void spread(Vector<T> share, T* to) const {
+    store(is_alone ? share : hn::Add(load(to, count), share), to, count);
   }
 };
 
@@ -33,8 +39,8 @@ void pool_image(const ImageWindows& windows, const std::byte* x, const std::byte
   for (const WindowSpan rows : windows.rows) {
     for (const WindowSpan columns : windows.columns) {
       for (int64_t channel = 0; channel < channels; channel += lanes<T>) {
-        pool({rows, columns, channel, channels - channel, pixel + channel}, reinterpret_cast<const T*>(x),
-             reinterpret_cast<const T*>(from), reinterpret_cast<T*>(to));
+        pool({rows, columns, channel, channels - channel, pixel + channel, windows.partition},
+             reinterpret_cast<const T*>(x), reinterpret_cast<const T*>(from), reinterpret_cast<T*>(to));
       }
       pixel += channels;
     }
@@ -84,7 +90,7 @@ HWY_INLINE void max_grad(const Window& window, const T* x, const T* from, T* to)
   pixel = hn::Zero(integers);
   window.each([&](int64_t offset) {
     const Vector<T> share = hn::IfThenElseZero(hn::RebindMask(Tag<T>(), hn::Eq(next_pixel(), winner)), dout);
-    store(hn::Add(load(to + offset, window.count), share), to + offset, window.count);
+    window.spread(share, to + offset);
   });
 }
 
@@ -103,8 +109,7 @@ HWY_INLINE void mean(const Window& window, const T* /*x*/, const T* from, T* to)
 template <class T>
 HWY_INLINE void mean_grad(const Window& window, const T* /*x*/, const T* from, T* to) {
   const Vector<T> share = divided<T>(load(from + window.result, window.count), window);
-  window.each(
-      [&](int64_t offset) { store(hn::Add(load(to + offset, window.count), share), to + offset, window.count); });
+  window.each([&](int64_t offset) { window.spread(share, to + offset); });
 }
 
 template <class T>

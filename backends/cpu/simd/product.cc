@@ -31,6 +31,16 @@ HWY_INLINE void multiply_tile(const PanelProduct& p, int64_t first) {
       sums[r][v] = r > 0 ? sums[0][v] : bias != nullptr ? load(bias + v * lanes<T>, count(v)) : splat(T(0));
   }
 
+  // What is added at the end is often far away, in a weight's gradient.
+  if (p.addend != nullptr) {
+#pragma GCC unroll 8
+    for (int r = 0; r < height; ++r) {
+      const int64_t row = p.c_rows[height == short_tile ? std::min(first + r, last_row) : first + r];
+#pragma GCC unroll 4
+      for (int v = 0; v < vectors; ++v)
+        __builtin_prefetch(reinterpret_cast<const T*>(p.addend) + row + v * lanes<T>, 1);
+    }
+  }
   const T* b = reinterpret_cast<const T*>(p.b);
   const int64_t b_stride = p.b_stride;
 #pragma GCC unroll 2

@@ -81,9 +81,11 @@ struct WindowSpan {
 struct ImageWindows {
   std::vector<WindowSpan> rows, columns;
   int64_t channels;
+  bool partition;  ///< Each pixel lies in exactly one window.
 };
 
-/// `x` decides which element of each window counts. A gradient is added to what `to` holds.
+/// `x` decides which element of each window counts. A gradient is added to what `to` holds, unless the windows are a
+/// partition.
 using ImagePooling = void (*)(const ImageWindows& windows, const std::byte* x, const std::byte* from, std::byte* to);
 
 struct VectorPooling {

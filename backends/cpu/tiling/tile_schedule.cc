@@ -81,7 +81,7 @@ class TileScheduler {
   SlotId outer_slot(SlotId id, int64_t axis) {
     const Slot& slot = whole_.slots[id];
     const Outer& outer = outer_.at(slot.buffer);
-    const int64_t advance = axis >= 0 ? span_of(slot.array, axis) / region_.units : axis == Cut::summed ? axis : 0;
+    const int64_t advance = axis >= 0 ? span_of(slot.array, axis) / region_.units : Cut::is_sum(axis) ? axis : 0;
     return add_slot({tile_of(id, axis), outer.buffer, slot.offset - outer.offset}, advance);
   }
 

@@ -36,6 +36,7 @@ struct Part {
   Launch launch;
   std::vector<Address> addresses{};
   std::vector<Term> terms{};
+  bool accumulates = false;  ///< Its kernel adds to the sum itself.
 };
 
 class TiledKernel {
@@ -93,13 +94,14 @@ class TiledKernel {
     }
     for (const SlotId output : step.outputs) {
       Address& address = part.addresses.emplace_back(address_of(tile, output));
-      if (tile.advances[output] != Cut::summed) continue;
+      if (!Cut::is_sum(tile.advances[output])) continue;
+      part.accumulates = tile.advances[output] == Cut::accumulated;
       address.advance = 0;
       const Array& array = tile.schedule.slots[output].array;
       sums_.push_back({address.base - input_count_, array.dtype, array.count(), sum_bytes_});
       part.terms.push_back({part.addresses.size() - 1, sums_.back(), scratch_bytes});
       sum_bytes_ += aligned_bytes(array);
-      scratch_bytes += aligned_bytes(array);
+      if (!part.accumulates) scratch_bytes += aligned_bytes(array);
     }
     scratch_bytes_ = std::max(scratch_bytes_, scratch_bytes);
     most_arguments_ = std::max(most_arguments_, part.addresses.size());
@@ -123,14 +125,15 @@ class TiledKernel {
     const Range tiles = team_.share(task, op_.tiles);
     for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
       const Range units{op_.units * tile / op_.tiles, op_.units * (tile + 1) / op_.tiles};
-      const bool adds = tile > tiles.begin;
       for (const Part& part : parts_[units.size() - op_.units / op_.tiles]) {
+        const bool adds = tile > tiles.begin && !part.accumulates;
         void** argument = arguments;
         for (const Address& at : part.addresses) *argument++ = bases[at.base] + at.offset + at.advance * units.begin;
         for (const Part::Term& term : part.terms) {
           arguments[term.argument] = adds ? scratch + term.spare : total_of(call, task, term.sum);
         }
-        const KernelCall inner(arguments, arguments + part.step->inputs.size(), scratch);
+        KernelCall inner(arguments, arguments + part.step->inputs.size(), scratch);
+        inner.accumulates = tile > tiles.begin && part.accumulates;
         const auto run_part = [&](const KernelCall& arguments) {
           part.launch(arguments);
           if (!adds) return;

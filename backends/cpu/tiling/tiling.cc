@@ -11,6 +11,8 @@ namespace {
 constexpr int64_t tile_bytes = 256 << 10;
 // Less work than this for a thread does not repay waking it.
 constexpr int64_t least_task_bytes = 96 << 10;
+// With less than this to write, a step's time is its overhead, which every tile would pay again.
+constexpr int64_t least_step_bytes = 512;
 constexpr double most_imbalance = 1.15;
 
 /// How many tiles a region should have: a multiple of the threads, or 1 if it is better left as it is.
@@ -30,12 +32,12 @@ int64_t tile_count(const Schedule& schedule, const Region& region, int threads) 
       if (step.reads(i) && cut.inputs[i] == Cut::whole) share(step.inputs[i]);
     }
     for (size_t k = 0; k < step.outputs.size(); ++k) {
-      if (cut.outputs[k] == Cut::summed) share(step.outputs[k]);
+      if (Cut::is_sum(cut.outputs[k])) share(step.outputs[k]);
       if (cut.outputs[k] >= 0) cut_bytes += schedule.buffers[schedule.slots[step.outputs[k]].buffer].bytes;
     }
   }
   const auto longest_share = static_cast<double>(ceil_div(region.units, threads));
-  if (steps < 2 || cut_bytes < least_task_bytes * threads ||
+  if (steps < 2 || cut_bytes < std::max(least_task_bytes, steps * least_step_bytes) * threads ||
       longest_share * threads > most_imbalance * static_cast<double>(region.units)) {
     return 1;
   }

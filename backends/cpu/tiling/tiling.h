@@ -35,7 +35,7 @@ inline int64_t span_of(const Array& array, int64_t axis) { return array.sizes[ax
 struct TileSchedule {
   int64_t units;
   Schedule schedule;
-  /// By slot: the elements from one unit to the next in an argument, or `Cut::summed`.
+  /// By slot: the elements from one unit to the next in an argument, or the cut of an output that is a sum.
   std::vector<int64_t> advances{};
   int64_t arena_bytes = 0;
 };

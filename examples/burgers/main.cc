@@ -18,7 +18,7 @@ constexpr double viscosity = 0.01 / pi;
 constexpr int64_t adam_points = 1024, lbfgs_points = 8192, candidates = 50000, grid_x = 256, grid_t = 100;
 
 struct Options {
-  int64_t seed = 0, adam_steps = 5000, rounds = 14, iterations = 500;
+  int64_t seed = 0, adam_steps = 5000, rounds = 10, iterations = 500;
   std::string output = "burgers.svg";
 };
 

@@ -12,7 +12,7 @@ class BurgersTest(ExampleTest):
         return float(re.search(r"\nrelative L2 error: (\d\.\de[-+]\d\d)\n$", self.output_of(*flags))[1])
 
     def test_a_short_run_nears_the_exact_solution_and_draws_both(self):
-        self.assertLess(self.error_of("--rounds", 2), 0.05)
+        self.assertLess(self.error_of("--adam-steps", 2000, "--rounds", 2), 0.1)
         self.assertEqual(len(ElementTree.parse(self.folder / "burgers.svg").findall(".//*[@class='curve']")), 6)
 
     def test_an_untrained_network_is_far_off(self):

@@ -113,7 +113,7 @@ double score(const Model& model, const std::string& picture) {
       size += std::pow(truth[i], 2);
     }
     if (row % 33 != 0 || row == 0) continue;
-    const std::string time = "t = " + std::to_string(t).substr(0, 4);
+    const std::string time = "t = " + std::to_string(row / 33) + "/3";
     curves.insert(curves.end(), {{"network, " + time, u, xs}, {"exact, " + time, truth, xs, true}});
   }
   nn::save_plot(picture, curves, {.title = "Burgers' equation", .x_label = "x", .y_label = "u"});

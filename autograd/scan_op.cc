@@ -103,7 +103,7 @@ Gradients Scan::gradient(const Backward& b) const {
   // In the order of the backward loop's outputs: the carried inputs, the captured ones, and the sliced ones.
   Sizes positions = axis_range(0, std::ssize(arguments));
   std::erase_if(positions, [&](int64_t i) { return !on_path[i]; });
-  std::ranges::stable_partition(positions, [&](int64_t i) { return !is_sliced(i); });
+  std::stable_partition(positions.begin(), positions.end(), [&](int64_t i) { return !is_sliced(i); });
   Values wrt;
   for (const int64_t i : positions) wrt.push_back(arguments[i]);
   Values parts = backward_pass(results, wrt, step_seeds(*this, b, on_path, results, builder),

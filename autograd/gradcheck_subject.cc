@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "weft/core/graph/attributes.h"
+#include "weft/core/graph/loop.h"
 #include "weft/ops/create/rng.h"
 
 namespace weft::detail {
@@ -66,15 +67,20 @@ Trace trace_of(const Subject& whole, const std::string& backend, const Gradcheck
   return trace;
 }
 
+/// A subject with no ops yet. The inputs of the whole come along, unused, to give named sizes their values.
+Subject with_sizes_of(const Subject& whole) {
+  Subject subject;
+  const std::vector<TensorType> types = whole.function.types(whole.function.inputs);
+  for (size_t i = 0; i < types.size(); ++i) {
+    if (!is_constant(types[i].shape)) add_input(subject, whole.input_names[i], types[i], whole.point[i], false);
+  }
+  return subject;
+}
+
 Part part_of(const Subject& whole, int32_t index, Trace& trace) {
   const GraphData& data = Access::data(whole.function.graph);
   const Node& node = data.nodes[index];
-  Part part{{}, {}, &node, false};
-  // The inputs of the whole come along, unused, to give named sizes their values.
-  for (size_t i = 0; i < whole.point.size(); ++i) {
-    const TensorType& type = data.type(whole.function.inputs[i]);
-    if (!is_constant(type.shape)) add_input(part.subject, whole.input_names[i], type, whole.point[i], false);
-  }
+  Part part{with_sizes_of(whole), {}, node, false};
   Values inputs(node.inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!node.inputs[i].present()) continue;
@@ -92,6 +98,37 @@ Part part_of(const Subject& whole, int32_t index, Trace& trace) {
     part.results.push_back(trace[{index, k}].value);
   }
   return part;
+}
+
+Tensor row_of(const Tensor& stack, int64_t place) {
+  Tensor row(stack.dtype(), {stack.sizes().begin() + 1, stack.sizes().end()});
+  std::ranges::copy(stack.bytes().subspan(place * row.bytes().size(), row.bytes().size()), row.bytes().begin());
+  return row;
+}
+
+/// Steps from all along a loop, each at the values that it met.
+std::vector<Subject> some_steps_of(const Subject& whole, int32_t index, Trace& trace) {
+  constexpr int64_t most_steps = 16;
+  const Node& node = Access::data(whole.function.graph).nodes[index];
+  const Loop& loop = node.op.get<Loop>();
+  const std::vector<TensorType> types = loop.body->types(loop.body->inputs);
+  const int64_t length = trace.nodes[index].back().value.sizes().at(0), count = std::min(length, most_steps);
+  std::vector<Subject> steps;
+  for (int64_t k = 0; k < count; ++k) {
+    const int64_t done = k * length / count, place = loop.reverse ? length - 1 - done : done;
+    Subject& step = steps.emplace_back(with_sizes_of(whole));
+    Values arguments;
+    for (int64_t i = 0; i < std::ssize(types); ++i) {
+      const bool is_carried = i < loop.carried;
+      const Trace::Output& given =
+          is_carried ? trace.nodes[index][loop.body->outputs.size() + i] : trace[node.inputs[i]];
+      const Tensor value = is_carried || loop.is_sliced(i) ? row_of(given.value, place) : given.value;
+      arguments.push_back(add_input(step, "argument", types[i], value, given.varies));
+    }
+    step.function.outputs =
+        ids_in(step.function.graph, loop.body->inlined(step.function.graph, arguments), "gradcheck");
+  }
+  return steps;
 }
 
 }  // namespace
@@ -141,14 +178,24 @@ std::vector<Part> parts_of(const Subject& whole, const std::string& backend, con
   std::vector<Part> parts;
   for (int32_t n = 0; n < std::ssize(trace.nodes); ++n) {
     const bool is_used = std::ranges::any_of(trace.nodes[n], &Trace::Output::used);
-    if (is_used && !is_source(Access::data(whole.function.graph).nodes[n])) parts.push_back(part_of(whole, n, trace));
+    if (!is_used || is_source(Access::data(whole.function.graph).nodes[n])) continue;
+    Part part = part_of(whole, n, trace);
+    if (part.node.op.get_if<Loop>() != nullptr) {
+      for (const Subject& step : some_steps_of(whole, n, trace)) {
+        for (Part& inner : parts_of(step, backend, options)) {
+          part.has_constant_input |= inner.has_constant_input;
+          parts.push_back(std::move(inner));
+        }
+      }
+    }
+    parts.push_back(std::move(part));
   }
   return parts;
 }
 
 void blame(const Part& part, GradcheckResult& result) {
-  const Origin& origin = part.node->origin;
-  result.op = part.node->op.name();
+  const Origin& origin = part.node.origin;
+  result.op = part.node.op.name();
   result.details += message("\n  the first op that fails alone is {}{}{}{}", result.op,
                             op_label(origin) != result.op ? ", for the " + op_label(origin) : "",
                             origin.scope ? "\n  in " + *origin.scope : "", at_line(origin.where));

@@ -31,11 +31,11 @@ struct Subject {
 struct Part {
   Subject subject;  ///< Its outputs are those of the op that are used.
   Tensors results;  ///< What they were in the whole.
-  const Node* node;
+  Node node;
   bool has_constant_input;  ///< Whether a varied input is declared to have a zero gradient.
 };
 
-/// Runs the subject, and returns each op that it needs, in order. The parts refer to `whole`'s graph.
+/// Runs the subject, and returns each op that it needs, in order. A loop comes after the ops of some of its steps.
 std::vector<Part> parts_of(const Subject& whole, const std::string& backend, const GradcheckOptions& options);
 
 /// Names the part's op in the result, with its scope and line.

@@ -206,6 +206,22 @@ TEST_CASE("stop_gradient is blamed only if no rule is wrong") {
   check_blamed(gradcheck(function, {doubles({1, 2})}), Verdict::wrong_gradient, "planted");
 }
 
+TEST_CASE("a fault inside a loop is blamed on its op") {
+  const auto checked = [](const GraphFunction& step, DType dtype = f64, const GradcheckOptions& options = {}) {
+    const Value x = Graph().input("x", dtype, {1, 4, 1, "n"});
+    const auto body = [&](const Values& state, const Values&) { return ScanResult{step.call({sin(state[0])})}; };
+    return gradcheck({x}, scan(x, {}, body, {.length = 5, .recompute = true}).state,
+                     {Rng(1).uniform({1, 4, 1, 1}, 0.9, 1, dtype)}, options);
+  };
+  const Rule wrong = [](V x, V y, V dz) { return 1.001 * right_rule(x, y, dz); };
+  check_blamed(checked([&](V x) { return 2 * apply_op(Planted{wrong}, {x, x}); }), Verdict::wrong_gradient, "planted");
+  check_blamed(checked([](V x) { return x + stop_gradient(x); }), Verdict::wrong_gradient, "stop_gradient");
+  check_blamed(
+      checked([](V x) { return pixel_unshuffle(pixel_shuffle(x, 2), 2); }, f32,
+              {.backend = Backend::cpu, .kernels = with_scaled_kernel("pixel_shuffle_grad", Backend::cpu, 1.01F)}),
+      Verdict::wrong_kernel, "pixel_shuffle_grad");
+}
+
 TEST_CASE("a model with dropout passes, and its parameters and generator stay as they were") {
   const Rng rng(3);
   const nn::Conv2d conv(2, 8, 3, rng);

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "weft/core/graph/node.h"
+#include "weft/core/graph/function.h"
 
 namespace weft {
 namespace detail {
@@ -13,6 +13,12 @@ std::string value_name(ValueId id) {
   return id.output == 0 ? message("%{}", id.node) : message("%{}.{}", id.node, id.output);
 }
 
+std::string value_names(const std::vector<ValueId>& ids) {
+  std::vector<std::string> names;
+  std::ranges::transform(ids, std::back_inserter(names), value_name);
+  return join(names);
+}
+
 std::string node_title(const Node& node) {
   if (const auto* input = node.op.get_if<InputOp>()) return message("input \"{}\"", input->name);
   if (const auto* read = node.op.get_if<ReadOp>()) return message("read \"{}\"", read->parameter.name());
@@ -20,22 +26,33 @@ std::string node_title(const Node& node) {
 }
 
 std::string node_line(const Node& node, int32_t index) {
-  std::vector<std::string> outputs, inputs, notes;
+  std::vector<std::string> outputs, notes;
   for (int32_t k = 0; k < std::ssize(node.outputs); ++k) {
     outputs.push_back(message("{}: {}", value_name({index, k}), node.outputs[k]));
   }
-  for (const ValueId id : node.inputs) inputs.push_back(value_name(id));
   if (node.origin.scope) notes.push_back(*node.origin.scope);
   if (node.origin.backward) notes.push_back(op_label(node.origin));
   if (node.origin.pin) notes.push_back("on " + *node.origin.pin);
-  return message("{} = {}{}{}\n", join(outputs), node_title(node), inputs.empty() ? "" : "(" + join(inputs) + ")",
+  return message("{} = {}{}{}\n", join(outputs), node_title(node),
+                 node.inputs.empty() ? "" : "(" + value_names(node.inputs) + ")",
                  notes.empty() ? "" : "  # " + join(notes));
 }
 
-std::string listing(const GraphData& graph, const std::vector<bool>& shown) {
+/// A node's subgraphs follow it, indented, and number their own values.
+std::string listing(const GraphData& graph, const std::vector<bool>& shown, const std::string& indent = "") {
   std::string text;
   for (int32_t n = 0; n < std::ssize(shown); ++n) {
-    if (shown[n]) text += node_line(graph.nodes[n], n);
+    if (!shown[n]) continue;
+    text += indent + node_line(graph.nodes[n], n);
+    for (const Field& field : graph.nodes[n].op.fields()) {
+      const auto* subgraph = std::get_if<std::shared_ptr<const Function>*>(&field.target);
+      if (subgraph == nullptr) continue;
+      const Function& function = ***subgraph;
+      const GraphData& inner = Access::data(function.graph);
+      text += message("{}  {}({}) -> {}\n", indent, field.name, value_names(function.inputs),
+                      value_names(function.outputs));
+      text += listing(inner, reachable(inner, function.outputs, Follow::all_inputs), indent + "    ");
+    }
   }
   return text;
 }

@@ -15,3 +15,5 @@ endif()
 
 weft_program(weft-ops-page docs/ops_page.cc)
 add_custom_target(ops-page COMMAND weft-ops-page > ${PROJECT_SOURCE_DIR}/docs/ops.md COMMENT "Writing docs/ops.md")
+
+weft_program(weft-loop-bench loops/main.cc)

@@ -23,6 +23,8 @@ const std::vector<Sample>& samples() {
       {"sqrt rsqrt reciprocal log log1p", {positive({2, 3})}},
       {"tan asin acos atan tanh sigmoid", {inside_one({2, 3})}},
       {"gelu", {any({5})}, "{'approximate': true}"},
+      {"gelu_grad", {any({2, 3}), any({2, 3})}},
+      {"gelu_grad", {any({5}), any({5})}, "{'approximate': true}"},
       {"clip", {any({2, 4})}, "{'min': 0, 'max': 1}"},
       {"cast", {any({2, 3})}, "{'dtype': 'complex128'}"},
       {"add subtract multiply maximum minimum atan2 complex", {any({2, 1, 3}), any({4, 1})}},

@@ -61,7 +61,7 @@ void learn(const std::string& backend, int64_t iterations) {
   const Value truth = integrate(pendulum, start, time_steps), learned = integrate(network, start, time_steps);
   const Value loss = mse_loss(learned, truth);
 
-  optim::Adam adam(nn::parameters(first, second, last), {.lr = 0.01});
+  optim::Adam adam(parameters(first, second, last), {.lr = 0.01});
   Program train = compile({start, time_steps}, {loss}, {.updates = adam.minimize(loss), .backend = backend});
   const Tensor short_horizon = Tensor::full(f32, {trained_steps}, time_step);
   for (int64_t done = 0; done < iterations; ++done) {

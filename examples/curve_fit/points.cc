@@ -55,10 +55,11 @@ std::optional<Columns> columns_named_in(const Fields& header) {
   return columns.x < columns.count && columns.y < columns.count ? std::optional(columns) : std::nullopt;
 }
 
-/// Whether a line above the first point is meant as a point too. A title may hold a number, but not as half of it.
-bool is_point(const Fields& fields) {
-  return 2 * std::ranges::count_if(fields, [](const std::string& field) { return number_in(field).has_value(); }) >=
-         std::ssize(fields);
+/// Whether a line above the first point is meant as a point too, though it may be damaged. A title may hold numbers.
+bool is_point(const Fields& fields, const Columns& columns) {
+  const auto is_number = [](const std::string& field) { return number_in(field).has_value(); };
+  return (fields.size() == columns.count && is_number(fields[columns.x])) ||
+         2 * std::ranges::count_if(fields, is_number) > std::ssize(fields);
 }
 
 }  // namespace
@@ -75,7 +76,7 @@ Points read_points(const std::string& path) {
     }
     const Fields fields = fields_of(line);
     if (fields.empty()) continue;
-    if (points.x.empty() && !is_point(fields)) {
+    if (points.x.empty() && !is_point(fields, columns)) {
       columns = columns_named_in(fields).value_or(columns);
       continue;
     }

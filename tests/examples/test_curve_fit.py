@@ -58,6 +58,8 @@ class CurveFit(ExampleTest):
             "\ufeff" + rows("{x},{y}\r\n"),
             "Run 7 of 2024\n\ntime (s);signal\n;\n" + rows("{x};{y};\n").replace(".", ","),
             "# a comment\n" + rows("  {x:+E}\t{y}  # another\n\n"),
+            rows("{x},{y}\r"),
+            "Sample,7\nx,y,note\n" + rows("{x},{y},fine\n"),
             '"x","y"\n' + rows('"{x}", "{y}"\n'),
             ",y,x\n" + rows("{k},{y},{x}\n"),
         ]:
@@ -73,6 +75,9 @@ class CurveFit(ExampleTest):
         for text, cause in [
             ("", "no rows of numbers"),
             ("0,oops\n" + good, ':1: "oops"'),
+            ("x,y\nn/a,1\n" + good, ':2: "n/a"'),
+            ("x,y\r\n\r\n0,\r\n" + good, ":3: expected 2 columns"),
+            (good + "#DIV/0!,1\n", ':201: "#DIV/0!"'),
             (good + "11,nan\n", ':201: "nan"'),
             (good + "11\n", ":201: expected 2 columns"),
             (rows("{k},{x},{y}\n"), "found 3"),

@@ -19,5 +19,6 @@ done
 # What this machine does not build, such as a backend whose library is absent, has no flags to be parsed with.
 for file in ${*:-$(files '*.cc')}; do
   if grep -qF "$PWD/$file\"" "$build/compile_commands.json"; then echo "$file"; else echo "skipped $file" >&2; fi
-done | xargs -r -n1 -P "$(nproc)" clang-tidy -p "$build" --quiet --extra-arg=-fno-caret-diagnostics
+done | xargs -r -n1 -P "$(nproc)" clang-tidy -p "$build" --quiet --extra-arg=-fno-caret-diagnostics \
+  --extra-arg=-Wno-unknown-warning-option # The flags are for GCC.
 echo "lint passed"

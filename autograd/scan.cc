@@ -127,8 +127,10 @@ Dim rough_root(const Dim& n) {
 
 /// Like `apply_scan`, as a loop over blocks of steps and a loop over the steps that are left. The gradient then keeps
 /// the carried values of each block's first step, and of the steps of one block.
-Values apply_in_blocks(Scan scan, Values inputs) {
-  const Dim block = rough_root(scan.length), blocks = scan.length / block, left = scan.length - blocks * block;
+Values apply_in_blocks(Scan scan, Values inputs, const Origin& origin) {
+  // A length that turns out negative is all left over, so that the error shows it.
+  const Dim steps = max(scan.length, 0), block = rough_root(steps), blocks = steps / block;
+  const Dim left = scan.length - blocks * block;
   const Shape sections = scan.reverse ? Shape{left, blocks * block} : Shape{blocks * block, left};
   const size_t of_blocks = scan.reverse ? 1 : 0;
 
@@ -136,6 +138,7 @@ Values apply_in_blocks(Scan scan, Values inputs) {
   Values arguments;
   for (int64_t i = 0; i < std::ssize(inputs); ++i) {
     if (scan.is_sliced(i)) {
+      const InheritScope scope(inputs[i].graph(), origin);
       const Values parts = split(inputs[i], sections);
       const Shape shape = joined({blocks, block}, sub_shape(inputs[i].shape(), 1, inputs[i].rank()));
       arguments.push_back(builder.slice(reshape(parts[of_blocks], shape)));
@@ -210,7 +213,8 @@ ScanResult scan(const ValueList& initial, const ValueList& inputs, const ScanBod
   const CallerScope caller(graph, where);
   Values outputs = apply_scan(op, builder.inputs());
   // The plain loop has checked the inputs, so errors speak of what the user wrote.
-  if (options.recompute) outputs = detail::apply_in_blocks(op, builder.inputs());
+  const detail::Origin origin = detail::Access::data(graph).nodes[detail::Access::id(outputs[0]).node].origin;
+  if (options.recompute) outputs = detail::apply_in_blocks(op, builder.inputs(), origin);
   const auto counter = outputs.begin() + std::ssize(initial);
   return {{outputs.begin(), counter}, {counter + 1, outputs.end()}};
 }

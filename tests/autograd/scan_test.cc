@@ -220,6 +220,14 @@ TEST_CASE("the trap and other errors name the step, in the gradient too") {
   CHECK(error_of([&] { compile({xs}, {grad(top, xs)}, {.trap_non_finite = true})(point); }) == "no error");
 }
 
+TEST_CASE("the trap names the step on a device") {
+  if (!has_xpu()) return;
+  const Value xs = Graph().input("xs", f32, {"time"});
+  const Values logs = scan({}, xs, [](L, L x) { return ScanResult{{}, {log(x[0])}}; }).outputs;
+  Program program = compile({xs}, logs, {.backend = Backend::xpu, .trap_non_finite = true});
+  check_mentions(error_of([&] { program(Tensor::from<float>({1, 1, 0, 1})); }), {"log: ", "in step 2 of"});
+}
+
 TEST_CASE("a state that is off the gradient's path needs no rule and makes no NaN") {
   const Graph g;
   const Value x = g.constant(Tensor::full(f64, {}, 2)), zero = zeros(g, {}, f64);
@@ -266,11 +274,16 @@ TEST_CASE("scan refuses what does not fit") {
   check_mentions(error({xs}, [](L s, L) { return ScanResult{s, {Value()}}; }), {"undefined"});
   check_mentions(error({xs}, [](L, L) { return ScanResult{{zeros(Graph(), {2})}}; }), {"different graphs"});
 
-  Program program = compile({x, xs, ys}, scan(x, {xs, ys}, running_sum).state);
-  check_mentions(error_of([&] {
-                   program(Tensor(f32, {2}), Tensor(f32, {3, 2}), Tensor(f32, {4, 2}));
-                 }),
-                 {"scan", "f32[4, 2]"});
+  const std::vector<Tensor> point{Tensor(f32, {2}), Tensor(f32, {3, 2}), Tensor(f32, {4, 2})};
+  for (const bool recompute : {false, true}) {
+    const auto late_error = [&](L inputs, const std::optional<Dim>& length) {
+      const Values state =
+          scan(x, inputs, [](L s, L) { return ScanResult{{-s[0]}}; }, {.length = length, .recompute = recompute}).state;
+      return error_of([&] { compile({x, xs, ys}, state)(point); });
+    };
+    check_mentions(late_error({xs, ys}, {}), {"scan: ", "f32[4, 2]"});
+    check_mentions(late_error({}, ys.dim(0) - 7), {"scan: the length -3 is negative"});
+  }
 
   Value leaked;
   scan(x, xs, [&](L s, L) { return ScanResult{{leaked = -s[0]}}; });

@@ -1,6 +1,7 @@
 #include "weft/backends/fusion.h"
 
 #include <algorithm>
+#include <memory_resource>
 #include <unordered_map>
 
 #include "weft/backends/formula.h"
@@ -27,6 +28,7 @@ class Fuser {
   void run() {
     for (int64_t s = 0; s < std::ssize(schedule_.steps); ++s) assign(s);
     std::vector<Step> steps;
+    steps.reserve(schedule_.steps.size());
     for (int64_t s = 0; s < std::ssize(schedule_.steps); ++s) {
       Step& step = schedule_.steps[s];
       const int64_t group = step.outputs.empty() ? none : group_of_[step.outputs[0]];
@@ -73,7 +75,8 @@ class Fuser {
     const Step& last = schedule_.steps[group.steps.back()];
     Fused op;
     std::vector<SlotId> inputs, outputs;
-    std::unordered_map<SlotId, int> value_of, inner_uses;
+    std::pmr::monotonic_buffer_resource memory;
+    std::pmr::unordered_map<SlotId, int> value_of(&memory), inner_uses(&memory);
     for (const int64_t member : group.steps) {
       const Step& step = schedule_.steps[member];
       for (size_t i = 0; i < step.inputs.size(); ++i) {
@@ -96,7 +99,8 @@ class Fuser {
       outputs.push_back(result);
       op.formula.outputs.push_back(value_of[result]);
     }
-    return {op, &schedule_.table->at("fused", backend_, array(outputs[0]).dtype), inputs, outputs, last.origin};
+    const KernelEntry& kernel = schedule_.table->at("fused", backend_, array(outputs[0]).dtype);
+    return {std::move(op), &kernel, std::move(inputs), std::move(outputs), last.origin};
   }
 
   Schedule& schedule_;

@@ -107,7 +107,7 @@ class Packer {
         operand->rows += array(step.outputs[0]).count() / array(step.outputs[0]).sizes.back();
       }
     }
-    for (Step& step : std::exchange(schedule_.steps, {})) {
+    for (Step& step : schedule_.take_steps()) {
       Operand* operand = operand_of(step);
       if (operand != nullptr && repays(*operand, step.inputs[Product::y])) {
         if (operand->panels == none) operand->panels = pack(step);

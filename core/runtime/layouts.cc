@@ -19,7 +19,8 @@ class LayoutAssigner {
   }
 
   void run() {
-    for (Step& step : std::exchange(schedule_.steps, {})) {
+    schedule_.buffers.reserve(schedule_.slots.size());
+    for (Step& step : schedule_.take_steps()) {
       for (size_t i = 0; i < step.inputs.size(); ++i) {
         // A view of a constant that had to be copied may have grown too large to keep.
         if (step.when == Step::When::at_planning && step.reads(i) && !slot(step.inputs[i]).constant) unfold(step);

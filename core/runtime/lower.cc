@@ -19,6 +19,8 @@ class Lowering {
 
   Schedule run() && {
     const Liveness live(graph_, computation_.roots());
+    schedule_.slots.reserve(graph_.nodes.size());
+    schedule_.steps.reserve(graph_.nodes.size());
     add_slots(live);
     for (int64_t i = 0; i < std::ssize(computation_.inputs); ++i) {
       add_source(slot(computation_.inputs[i]), {.kind = Buffer::Kind::input, .position = i});
@@ -82,6 +84,7 @@ class Lowering {
 
   void add_step(const Node& node, SlotId first_output) {
     Step step{node.op, nullptr, {}, {}, node.origin};
+    step.inputs.reserve(node.inputs.size());
     for (const ValueId input : node.inputs) step.inputs.push_back(slot(input));
     for (SlotId k = 0; k < std::ssize(node.outputs); ++k) step.outputs.push_back(first_output + k);
     if (node.op.get_if<Loop>() != nullptr) {

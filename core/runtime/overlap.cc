@@ -61,7 +61,7 @@ void overlap_host_and_devices(Schedule& schedule) {
   for (size_t s = 0; s < readers.size(); ++s) {
     if (missing_inputs[s] == 0) ready.emplace(urgencies[s], s);
   }
-  std::vector<Step> steps = std::exchange(schedule.steps, {});
+  std::vector<Step> steps = schedule.take_steps();
   while (!ready.empty()) {
     const size_t next = ready.top().second;
     ready.pop();

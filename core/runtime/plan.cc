@@ -61,6 +61,7 @@ Launch Plan::prepare(const Step& step, int threads) {
 
 void Plan::prepare_all(int threads) {
   std::vector<std::pair<const Step*, Launch>> prepared;
+  prepared.reserve(schedule_.steps.size());
   size_t argument_count = 0;
   for (const Step& step : schedule_.steps) {
     if (step.when == Step::When::never) continue;
@@ -75,6 +76,7 @@ void Plan::prepare_all(int threads) {
   arguments_.resize(argument_count);
   void** arguments = arguments_.data();
   std::vector<Instruction> folded, repeated;
+  repeated.reserve(prepared.size());
   for (auto& [step, launch] : prepared) {
     (step->when == Step::When::at_planning ? folded : repeated).push_back(bind(*step, std::move(launch), arguments));
     arguments += step->inputs.size() + step->outputs.size();

@@ -5,6 +5,12 @@
 
 namespace weft::detail {
 
+std::vector<Step> Schedule::take_steps() {
+  std::vector<Step> taken = std::exchange(steps, {});
+  steps.reserve(taken.size() + taken.size() / 8);
+  return taken;
+}
+
 SlotId Schedule::add_slot(Slot slot) {
   slots.push_back(std::move(slot));
   return static_cast<SlotId>(slots.size()) - 1;
@@ -63,6 +69,7 @@ Step Schedule::copy_step(SlotId source, Sizes strides, const Origin& origin) {
 
 KernelSetup Schedule::setup_of(const Step& step, int threads) const {
   KernelSetup setup{step.op, {}, {}, threads};
+  setup.inputs.reserve(step.inputs.size());
   for (const SlotId input : step.inputs) {
     setup.inputs.push_back(input != none ? slots[input].array : Array{});
     setup.inputs.back().present = input != none;

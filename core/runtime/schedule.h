@@ -84,6 +84,8 @@ struct Schedule {
   std::vector<std::string> fallbacks{};  ///< The ops that compute on another backend than they were meant for.
   Device* home = nullptr;  ///< Where the inputs and results lie. Only a loop's body has them off the host.
 
+  /// Hands over the steps to a pass that puts them back one by one.
+  std::vector<Step> take_steps();
   SlotId add_slot(Slot slot);
   /// Memory for `count` elements, in the arena unless they are constant.
   BufferId add_buffer(DType dtype, int64_t count, bool constant, Device* device);

@@ -1,5 +1,7 @@
 #include "weft/core/runtime/specialize.h"
 
+#include <memory_resource>
+
 #include "weft/core/graph/attributes.h"
 #include "weft/core/graph/function.h"
 #include "weft/core/graph/liveness.h"
@@ -22,30 +24,39 @@ class Specializer final : public NodeInterceptor {
   Specializer& operator=(const Specializer&) = delete;
   ~Specializer() override { data_.interceptor = nullptr; }
 
+  void expect_nodes(size_t count) { known_.reserve(count); }
+
   Values intercept(Node node) override {
     if (!options_.optimizations.simplify || (is_source(node) && node.op.get_if<ConstantOp>() == nullptr)) {
       return place(std::move(node));
     }
-    std::string key = identity(node);
-    if (const auto equal = known_.find(key); equal != known_.end()) return values_of(graph_, equal->second);
+    // References into the map outlast the insertions that simplifying and placing make.
+    std::span<const ValueId>& known = known_[identity(node)];
+    if (!known.empty()) return values_of(graph_, {known.begin(), known.end()});
     Values results = node.op.body().call_simplify(values_of(graph_, node.inputs));
     if (results.empty()) {
       results = place(std::move(node));
     } else {
       check_stand_ins(node, results);
     }
-    known_.emplace(std::move(key), ids_in(graph_, results, "simplify"));
+    known = kept<ValueId>(ids_in(graph_, results, "simplify"));
     return results;
   }
 
  private:
-  std::string identity(const Node& node) const {
-    std::string key;
-    append_identity(node.op, key);
-    append_bytes(node.inputs.size(), key);
-    for (const ValueId input : node.inputs) append_bytes(input, key);
-    if (node.origin.pin) key += *node.origin.pin;
-    return key;
+  std::string_view identity(const Node& node) {
+    key_.clear();
+    append_identity(node.op, key_);
+    append_bytes(node.inputs.size(), key_);
+    for (const ValueId input : node.inputs) append_bytes(input, key_);
+    if (node.origin.pin) key_ += *node.origin.pin;
+    return {kept<char>(key_).data(), key_.size()};
+  }
+
+  template <class T>
+  std::span<const T> kept(std::span<const T> items) {
+    T* copy = std::pmr::polymorphic_allocator<T>(&memory_).allocate(items.size());
+    return {copy, std::uninitialized_copy(items.begin(), items.end(), copy)};
   }
 
   Placer placer_for(const Node& node) const { return {table_, options_, data_, node, node.op.name()}; }
@@ -97,7 +108,10 @@ class Specializer final : public NodeInterceptor {
   const KernelTable& table_;
   const PlanOptions& options_;
   int depth_;
-  std::unordered_map<std::string, std::vector<ValueId>> known_;
+  std::string key_;
+  // Freeing an entry for each node would leave the heap in crumbs, and slow every later pass.
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<std::string_view, std::span<const ValueId>> known_{&memory_};
 };
 
 }  // namespace
@@ -111,6 +125,7 @@ Computation specialize(const Computation& source, const SizeBindings& bindings, 
 
   result.inputs = ids_in(result.graph, copier.copy(source.inputs), "compile");
   const std::vector<bool> needed = reachable(data, source.roots(), Follow::all_inputs);
+  specializer.expect_nodes(std::ranges::count(needed, true));
   const std::vector<Pin> pins = pins_of(source);
   const Liveness watched(data, options.trap_non_finite ? source.roots() : std::vector<ValueId>{});
   for (int32_t n = 0; n < std::ssize(needed); ++n) {

@@ -73,6 +73,10 @@ std::vector<bool> escaping_buffers(const Schedule& schedule, const std::vector<R
 }  // namespace
 
 void tile_steps(Schedule& schedule, const PlanOptions& options) {
+  const auto is_worth_cutting = [&](const Buffer& buffer) {
+    return buffer.bytes >= least_step_bytes * options.threads;
+  };
+  if (std::ranges::none_of(schedule.buffers, is_worth_cutting)) return;
   const std::vector<Region> regions = find_regions(schedule, options.threads);
   std::vector<int64_t> tiles;
   tiles.reserve(regions.size());

@@ -84,6 +84,9 @@ void Gemm::operator()(const Operands& operands, const Block& block, std::byte* s
   const int64_t b_stride = b_.depth_stride_.value_or(0);
   const bool reads_in_place = b_.column_stride_ == 1 && b_.depth_stride_ &&
                               (block.rows.size() <= few_rows || std::abs(b_stride) * bytes <= close_row_bytes);
+  const auto packed_at = [&](int64_t column, int64_t k) {
+    return operands.b + (column * b_.depth() + k * b_.padded(std::min(panel, b_.columns() - column))) * bytes;
+  };
 
   for (int64_t row = block.rows.begin; row < block.rows.end; row += row_step) {
     // An empty sum takes one pass too, which writes the bias or zeros.
@@ -106,7 +109,12 @@ void Gemm::operator()(const Operands& operands, const Block& block, std::byte* s
                              depths.size(),
                              columns};
         if (operands.is_packed) {
-          product.b = operands.b + (column * b_.depth() + k * width) * bytes;
+          product.b = packed_at(column, k);
+          if (column + 2 * panel <= block.columns.end) {
+            product.next_b = packed_at(column + panel, k);
+          } else if (depths.end + depths.size() <= block.depths.end) {
+            product.next_b = packed_at(block.columns.begin, depths.end);
+          }
         } else if (depths.size() > 0 && reads_in_place && width == columns) {
           product.b = operands.b + (b_.depths_[k] + column) * bytes;
           product.b_stride = b_stride;

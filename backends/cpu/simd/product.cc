@@ -15,9 +15,16 @@ constexpr int short_tile = 4;
 
 constexpr int tall_tile(int vectors) { return vectors == max_vectors ? 6 : 8; }
 
+/// Memory that is fetched into the second cache, a step with each row of b. Narrow tiles have no registers to spare.
+struct Lookahead {
+  const std::byte* address;
+  int64_t step;
+};
+
 /// Computes `height` rows from `first` on, or as many as are left.
-template <class T, int height, int vectors>
-HWY_INLINE void multiply_tile(const PanelProduct& p, int64_t first) {
+/// Inlined into one function, the shapes of tile would crowd each other's addresses out of the registers.
+template <class T, int height, int vectors, bool looks_ahead = false>
+HWY_NOINLINE void multiply_tile(const PanelProduct& p, int64_t first, Lookahead ahead = {}) {
   const int64_t last_row = p.rows - 1, last_count = p.columns - (vectors - 1) * lanes<T>;
   const auto count = [last_count](int v) { return v == vectors - 1 ? last_count : lanes<T>; };
   const T* const bias = reinterpret_cast<const T*>(p.bias);
@@ -45,6 +52,7 @@ HWY_INLINE void multiply_tile(const PanelProduct& p, int64_t first) {
   const int64_t b_stride = p.b_stride;
 #pragma GCC unroll 2
   for (const int64_t *offset = p.a_depths, *end = offset + p.depth; offset != end; ++offset, b += b_stride) {
+    if constexpr (looks_ahead) __builtin_prefetch(ahead.address += ahead.step, 0, 2);
     Vector<T> row[vectors];  // NOLINT(*-c-arrays)
 #pragma GCC unroll 4
     for (int v = 0; v < vectors; ++v) row[v] = load(b + v * lanes<T>);
@@ -79,7 +87,17 @@ void multiply(const PanelProduct& p) {
   constexpr int tall = tall_tile(vectors);
   int64_t row = 0;
   // Eight rows are two short tiles, where a tall one would leave two.
-  for (; p.rows - row >= tall && (tall == 8 || p.rows - row != 8); row += tall) multiply_tile<T, tall, vectors>(p, row);
+  const auto takes_tall = [&] { return p.rows - row >= tall && (tall == 8 || p.rows - row != 8); };
+  if constexpr (vectors == max_vectors) {
+    if (p.next_b != nullptr && takes_tall()) {
+      constexpr int64_t row_bytes = vectors * lanes<T> * sizeof(T), line_bytes = 64;
+      const int64_t step = std::min(line_bytes, row_bytes / (p.rows / tall));
+      for (; takes_tall(); row += tall) {
+        multiply_tile<T, tall, vectors, true>(p, row, {p.next_b + row / tall * step * p.depth, step});
+      }
+    }
+  }
+  for (; takes_tall(); row += tall) multiply_tile<T, tall, vectors>(p, row);
   for (; row < p.rows; row += short_tile) multiply_tile<T, short_tile, vectors>(p, row);
 }
 

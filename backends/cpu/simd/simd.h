@@ -37,6 +37,7 @@ struct PanelProduct {
   const std::byte* bias;    ///< Optional: one number to add for each column.
   const std::byte* addend;  ///< Optional: a matrix to add, which is laid out like c and may be c.
   int64_t rows, depth, columns;
+  const std::byte* next_b = nullptr;  ///< Optional: the packed panel that comes next, to fetch meanwhile.
 };
 
 struct VectorProduct {

@@ -1,7 +1,6 @@
 #include "scratch.h"
 
 #include <cstdlib>
-#include <filesystem>
 
 #include "weft/core/error.h"
 #include "weft/io/file.h"
@@ -14,6 +13,7 @@ Scratch::Scratch() : folder_(std::filesystem::temp_directory_path() / "weft-test
 
 Scratch::~Scratch() {
   std::error_code ignored;
+  std::filesystem::current_path(outer_, ignored);
   std::filesystem::remove_all(folder_, ignored);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 namespace weft::testing {
@@ -16,9 +17,12 @@ class Scratch {
   std::string operator/(const std::string& name) const { return folder_ + "/" + name; }
   /// Writes a file, and returns its path.
   std::string write(const std::string& name, const std::string& bytes) const;
+  /// Makes it the working folder until the test ends.
+  void enter() const { std::filesystem::current_path(folder_); }
 
  private:
   std::string folder_;
+  std::filesystem::path outer_ = std::filesystem::current_path();
 };
 
 /// The path of a file that is committed under tests/.

@@ -12,6 +12,7 @@ namespace {
 
 using detail::StoredDType;
 
+constexpr int64_t max_header_bytes = 1 << 16;
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr auto dtypes = std::to_array<StoredDType>({{boolean, "b1"},
                                                     {i8, "i1"},
@@ -125,6 +126,8 @@ Tensor read(detail::InputFile file) {
   const int major = detail::read_integer<uint8_t>(file), minor = detail::read_integer<uint8_t>(file);
   require(major >= 1 && major <= 3 && minor == 0, "its version, {}.{}, is unknown", major, minor);
   const int64_t header_bytes = major == 1 ? detail::read_integer<uint16_t>(file) : detail::read_integer<uint32_t>(file);
+  require(header_bytes <= max_header_bytes, "its header of {} bytes is past the limit of {}", header_bytes,
+          max_header_bytes);
   const Header header = parse_header(Literals(file.read_text(header_bytes)));
 
   const int64_t extra = file.remaining() - detail::byte_count(header.dtype, header.sizes);

@@ -14,6 +14,7 @@ using detail::StoredDType;
 using Json = nlohmann::json;
 
 constexpr uint64_t max_header_bytes = 100'000'000;
+constexpr int64_t max_nesting = 64;
 constexpr std::string_view metadata_key = "__metadata__";
 constexpr auto dtypes = std::to_array<StoredDType>({{boolean, "BOOL"},
                                                     {i8, "I8"},
@@ -111,6 +112,7 @@ class HeaderReader : public Json::json_sax_t {
   bool skip() const {
     require(depth_ > outside, "its header is not a JSON object");
     require(depth_ > in_header, "\"{}\" is not a JSON object", name_);
+    require(depth_ < max_nesting, "its header is nested more than {} deep", max_nesting);
     require(name_ != metadata_key, "the metadata \"{}\" is not text", field_);
     require(field_ != "dtype" && field_ != "shape" && field_ != "data_offsets", "the {} of \"{}\" is not valid", field_,
             name_);

@@ -16,8 +16,10 @@ namespace {
 
 // Expressions are walked by recursion, so their depth is bounded.
 constexpr int max_nesting = 256;
-constexpr size_t max_terms = 1024;
+// Squaring an expression again and again would double its terms or its factors each time.
+constexpr size_t max_terms = 1024, max_factors = 64;
 constexpr int printed_nesting = 4;
+constexpr size_t printed_length = 1000;
 
 enum class AtomKind { name, quotient, min, max, broadcast, deferred };
 
@@ -146,7 +148,7 @@ std::optional<Dim> cancelled(const Dim& dividend, const DimTerm& divisor) {
   for (const DimTerm& term : terms_of(dividend)) {
     if (!std::ranges::includes(term.factors, divisor.factors, atom_before)) return std::nullopt;
     DimTerm& part = quotient.emplace_back(DimTerm{floor_quotient(term.coefficient, divisor.coefficient), {}});
-    if (!term.factors.empty() && part.coefficient * divisor.coefficient != term.coefficient) return std::nullopt;
+    if (!term.factors.empty() && term.coefficient % divisor.coefficient != 0) return std::nullopt;
     std::ranges::set_difference(term.factors, divisor.factors, std::back_inserter(part.factors), atom_before);
   }
   return DimAlgebra::sum_of(std::move(quotient));
@@ -206,11 +208,12 @@ std::string dim_text(const Dim& dim, int nesting) {
   for (const DimTerm& term : terms_of(dim)) {
     const bool negative = term.coefficient < 0;
     const std::string magnitude = std::to_string(term.coefficient).substr(negative ? 1 : 0);
-    std::vector<std::string> factors;
-    if (magnitude != "1" || term.factors.empty()) factors.push_back(magnitude);
-    for (const auto& factor : term.factors) factors.push_back(atom_text(*factor, nesting));
     text += text.empty() ? (negative ? "-" : "") : (negative ? " - " : " + ");
-    text += join(factors, "*");
+    if (magnitude != "1" || term.factors.empty()) text += term.factors.empty() ? magnitude : magnitude + "*";
+    for (size_t k = 0; k < term.factors.size(); ++k) {
+      if (text.size() > printed_length) return text + "...";
+      text += (k > 0 ? "*" : "") + atom_text(*term.factors[k], nesting);
+    }
   }
   return text;
 }
@@ -290,9 +293,15 @@ Dim operator-(const Dim& a, const Dim& b) { return a + -b; }
 
 Dim operator*(const Dim& a, const Dim& b) {
   if (a.is_constant() && b.is_constant()) return detail::checked_multiply(a.value(), b.value());
+  const std::vector<DimTerm> left = terms_of(a), right = terms_of(b);
+  // Each may have a constant besides its terms.
+  require(left.size() * right.size() <= detail::max_terms + 1, "a size expression has more than {} terms",
+          detail::max_terms);
   std::vector<DimTerm> terms;
-  for (const DimTerm& x : terms_of(a)) {
-    for (const DimTerm& y : terms_of(b)) {
+  for (const DimTerm& x : left) {
+    for (const DimTerm& y : right) {
+      require(x.factors.size() + y.factors.size() <= detail::max_factors,
+              "a size expression has a product of more than {} sizes", detail::max_factors);
       DimTerm& term = terms.emplace_back(DimTerm{detail::checked_multiply(x.coefficient, y.coefficient), {}});
       std::ranges::merge(x.factors, y.factors, std::back_inserter(term.factors), detail::atom_before);
     }

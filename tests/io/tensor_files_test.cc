@@ -132,7 +132,7 @@ TEST_CASE("npy: a bad file is refused with the cause") {
   const std::vector<std::pair<std::string, std::string>> cases{{"1,2,3\n4,5,6\n", "not an npy file"},
                                                                {"PK\3\4----", "npz"},
                                                                {"\x93NUMPY\4\0"s, "4.0"},
-                                                               {"\x93NUMPY\2\0\xff\xff\xff\xff"s, "cut short"},
+                                                               {"\x93NUMPY\2\0\xff\xff\xff\xff"s, "limit"},
                                                                {npy_bytes("{'descr': '<f4"), "lacks"},
                                                                {npy_bytes("{}"), "needs a descr"},
                                                                {file("'|O'", "(1,)"), "pickled"},

@@ -6,6 +6,11 @@ function(weft_configure target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic $<$<BOOL:${WEFT_WARNINGS_AS_ERRORS}>:-Werror>)
   # GCC 12 reports overlaps and bounds that cannot occur inside std::string and std::vector (its bugs 105329, 107852).
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+  # It takes a third off the sanitizers' builds. Other builds go without, so that a missing #include shows.
+  if(WEFT_PRECOMPILE_HEADERS)
+    target_precompile_headers(${target} PRIVATE <algorithm> <complex> <deque> <functional> <map> <memory> <mutex>
+                              <optional> <span> <string> <unordered_map> <variant> <vector>)
+  endif()
 endfunction()
 
 # weft_program(NAME SOURCES... [LINK LIBRARIES...]) builds bin/NAME.

@@ -6,7 +6,7 @@ file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE
 list(FILTER test_sources EXCLUDE REGEX /stand_in/)
 weft_program(weft-tests ${test_sources} LINK doctest::doctest nlohmann_json::nlohmann_json)
 target_include_directories(weft-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_options(weft-tests PRIVATE $<$<CONFIG:Release>:-O0>)
+target_compile_options(weft-tests PRIVATE -O0)
 target_compile_definitions(weft-tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_VOID_CAST_EXPRESSIONS)
 
 list(FILTER test_sources INCLUDE REGEX /)

@@ -1,5 +1,6 @@
 #include "weft/autograd/custom_gradient.h"
 
+#include "weft/autograd/custom_gradient_op.h"
 #include "weft/core/graph/function.h"
 #include "weft/ops/create/constants.h"
 
@@ -25,7 +26,17 @@ struct CustomGradient {
     f("linear", linear);
   }
 
-  std::vector<TensorType> infer(const InputTypes& /*inputs*/) const { return forward->types(forward->outputs); }
+  /// A saved graph may say anything, so the parts are checked to fit.
+  std::vector<TensorType> infer(const InputTypes& inputs) const {
+    const int64_t count = std::ssize(inputs);
+    require(forward && backward && argument_count > 0 && argument_count <= count &&
+                std::ssize(forward->inputs) == count && !forward->outputs.empty() &&
+                backward->inputs.size() == inputs.size() + 2 * forward->outputs.size() &&
+                backward->outputs.size() == covered.size() &&
+                std::ranges::all_of(covered, [&](int64_t input) { return input >= 0 && input < argument_count; }),
+            "its functions do not fit {} inputs", count);
+    return forward->types(forward->outputs);
+  }
   Values decompose(const Values& inputs) const { return forward->inlined(inputs[0].graph(), inputs); }
 
   Gradients gradient(const Backward& b) const {
@@ -91,6 +102,9 @@ Parameters captured_by(const Function& forward, const Function& backward) {
 }
 
 }  // namespace
+
+Op blank_custom_gradient() { return CustomGradient{}; }
+
 }  // namespace detail
 
 Values custom_gradient(const ValueList& inputs, const GraphFunction& forward,

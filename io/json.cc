@@ -15,13 +15,6 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
   fail("expected {}, not {}", expected, is_short ? json.dump() : json.type_name());
 }
 
-int64_t integer_from(const Json& json) {
-  if (!json.is_number_integer() || (json.is_number_unsigned() && !std::in_range<int64_t>(json.get<uint64_t>()))) {
-    fail_expected("an integer of 64 bits", json);
-  }
-  return json.get<int64_t>();
-}
-
 double number_from(const Json& json) {
   if (json.is_number()) return json.get<double>();
   if (json == "inf" || json == "-inf") return json == "inf" ? infinity : -infinity;
@@ -29,13 +22,9 @@ double number_from(const Json& json) {
   return std::nan("");
 }
 
-bool flag_from(const Json& json) {
-  if (!json.is_boolean()) fail_expected("true or false", json);
-  return json.get<bool>();
-}
-
 Scalar scalar_from(const Json& json) {
   if (json.is_boolean()) return json.get<bool>();
+  if (json.is_array() && json.size() == 2) return std::complex(number_from(json[0]), number_from(json[1]));
   return json.is_number_integer() ? Scalar(integer_from(json)) : Scalar(number_from(json));
 }
 
@@ -53,6 +42,37 @@ uint8_t choice_from(const Json& json, std::span<const std::string_view> names) {
   const auto found = std::ranges::find(names, text_from(json));
   if (found == names.end()) fail_expected(message("one of {}", names), json);
   return static_cast<uint8_t>(found - names.begin());
+}
+
+/// The parser itself needs no stack, but copying and printing do.
+void require_shallow(const Json& json, int depth) {
+  if (!json.is_structured()) return;
+  require(depth < max_nesting, "the JSON is nested more than {} deep", max_nesting);
+  for (const Json& item : json) require_shallow(item, depth + 1);
+}
+
+}  // namespace
+
+Json parse_json(std::string_view text) {
+  try {
+    Json json = Json::parse(text);
+    require_shallow(json, 0);
+    return json;
+  } catch (const Json::exception& error) {
+    fail("{}", error.what());
+  }
+}
+
+int64_t integer_from(const Json& json) {
+  if (!json.is_number_integer() || (json.is_number_unsigned() && !std::in_range<int64_t>(json.get<uint64_t>()))) {
+    fail_expected("an integer of 64 bits", json);
+  }
+  return json.get<int64_t>();
+}
+
+bool flag_from(const Json& json) {
+  if (!json.is_boolean()) fail_expected("true or false", json);
+  return json.get<bool>();
 }
 
 void read_field(const Field& field, const Json& json) {
@@ -73,24 +93,6 @@ void read_field(const Field& field, const Json& json) {
                  [](std::shared_ptr<const Function>*) { fail("a subgraph cannot be read from JSON"); },
              },
              field.target);
-}
-
-Json number_to_json(double number) {
-  if (std::isfinite(number)) return number;
-  return std::isnan(number) ? "nan" : number > 0 ? "inf" : "-inf";
-}
-
-}  // namespace
-
-Json parse_json(std::string_view text) {
-  try {
-    return Json::parse(text, [](int depth, Json::parse_event_t /*event*/, const Json& /*parsed*/) {
-      require(depth <= max_nesting, "the JSON is nested more than {} deep", max_nesting);
-      return true;
-    });
-  } catch (const Json::exception& error) {
-    fail("{}", error.what());
-  }
 }
 
 const Json& member(const Json& object, const std::string& key) {
@@ -137,6 +139,11 @@ Tensor tensor_from(const Json& json) {
   return tensor;
 }
 
+Json number_to_json(double number) {
+  if (std::isfinite(number)) return number;
+  return std::isnan(number) ? "nan" : number > 0 ? "inf" : "-inf";
+}
+
 Json to_json(const Tensor& tensor) {
   Json data = Json::array();
   for (int64_t i = 0; i < tensor.count(); ++i) {
@@ -151,7 +158,7 @@ Json to_json(const Tensor& tensor) {
   return {{"dtype", to_string(tensor.dtype())}, {"shape", tensor.sizes()}, {"data", std::move(data)}};
 }
 
-Op with_attributes(const Op& op, const Json& attributes) {
+Op with_attributes(const Op& op, const Json& attributes, const std::function<void(const Field&, const Json&)>& read) {
   require(attributes.is_object(), "{}: the attributes must be an object", op.name());
   const std::vector<Field> fields = op.fields();
   for (const auto& [name, value] : attributes.items()) {
@@ -163,7 +170,7 @@ Op with_attributes(const Op& op, const Json& attributes) {
     const bool is_given = given != attributes.end() && !given->is_null();
     try {
       require(is_given || !field.required, "it is missing");
-      if (is_given) read_field(field, *given);
+      if (is_given) read(field, *given);
     } catch (const Error& error) {
       fail("{}: the attribute \"{}\": {}", op.name(), field.name, error.what());
     }

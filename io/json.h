@@ -17,6 +17,10 @@ const Json& member(const Json& object, const std::string& key);
 const Json::array_t& list_from(const Json& json);
 const std::string& text_from(const Json& json);
 
+int64_t integer_from(const Json& json);
+bool flag_from(const Json& json);
+Json number_to_json(double number);
+
 /// A list of sizes and names of sizes.
 Shape shape_from(const Json& json);
 
@@ -24,7 +28,11 @@ Shape shape_from(const Json& json);
 Tensor tensor_from(const Json& json);
 Json to_json(const Tensor& tensor);
 
+/// Reads any attribute but a subgraph.
+void read_field(const Field& field, const Json& json);
+
 /// The op with the attributes of a JSON object in place of its defaults.
-Op with_attributes(const Op& op, const Json& attributes);
+Op with_attributes(const Op& op, const Json& attributes,
+                   const std::function<void(const Field&, const Json&)>& read = read_field);
 
 }  // namespace weft::detail

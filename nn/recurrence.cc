@@ -1,6 +1,6 @@
 #include "weft/nn/recurrence.h"
 
-#include "weft/autograd/grad.h"
+#include "weft/autograd/scan.h"
 #include "weft/core/graph/function.h"
 #include "weft/ops/ops.h"
 
@@ -39,6 +39,18 @@ Values unrolled(const Values& inputs, bool reverse) {
   return states;
 }
 
+/// The same as a loop, which is how a file holds a recurrence of any length.
+Values looped(const Values& inputs, bool reverse) {
+  const auto step = [&](const Values& states, const Values& drive) {
+    const auto cell = states.size() == 2 ? lstm_step : gru_step;
+    const Values next = cell(drive[0], linear(states[0], inputs[1], inputs[2]), states.back());
+    return ScanResult{next, {next[0]}};
+  };
+  auto [results, outputs] = scan(Values(inputs.begin() + 3, inputs.end()), inputs[0], step, {.reverse = reverse});
+  results.insert(results.begin(), outputs[0]);
+  return results;
+}
+
 /// A recurrence whose length is a named size, which is unrolled when a plan knows it. With `arities` it is a gradient
 /// of one: each is the input count of the op of the order before, whose inputs and then seeds it takes. Plans merge the
 /// forward steps that these repeat.
@@ -70,7 +82,7 @@ struct Recurrence {
   }
 
   Values decompose(const Values& inputs) const {
-    if (!inputs[0].dim(0).is_constant()) return {};
+    const auto forward = inputs[0].dim(0).is_constant() ? unrolled : looped;
     std::vector<TensorType> types;
     for (const Value& input : inputs) types.push_back(input.type());
     // In a graph of its own, where the inputs are independent and no op is lowered yet.
@@ -78,7 +90,7 @@ struct Recurrence {
       const auto first = [&](size_t order) {
         return order < arities.size() ? all.begin() + arities[order] : all.end();
       };
-      Values results = unrolled({all.begin(), first(0)}, reverse);
+      Values results = forward({all.begin(), first(0)}, reverse);
       for (size_t order = 0; order < arities.size(); ++order) {
         results = grad(results, Values(all.begin(), first(order)), Values(first(order), first(order + 1)));
       }

@@ -9,6 +9,7 @@
 
 #include "weft/core/error.h"
 #include "weft/core/hash.h"
+#include "weft/core/tensor/dim_parts.h"
 
 namespace weft {
 namespace detail {
@@ -244,6 +245,42 @@ Dim broadcast(const Dim& a, const Dim& b) {
 }
 
 Dim deferred(const Dim& dim) { return make_atom(AtomKind::deferred, dim, 0, never_negative(dim)); }
+
+DimParts parts_of(const Dim& dim) {
+  using Kind = DimParts::Kind;
+  const std::vector<DimTerm> terms = terms_of(dim);
+  if (terms.size() > 1) {
+    const auto middle = terms.begin() + std::ssize(terms) / 2;
+    return {Kind::add, DimAlgebra::sum_of({terms.begin(), middle}), DimAlgebra::sum_of({middle, terms.end()})};
+  }
+  const auto& [coefficient, factors] = terms.at(0);
+  if (coefficient != 1) return {Kind::multiply, coefficient, DimAlgebra::sum_of({{1, factors}})};
+  if (factors.size() > 1) {
+    const auto middle = factors.begin() + std::ssize(factors) / 2;
+    return {Kind::multiply, DimAlgebra::sum_of({{1, {factors.begin(), middle}}}),
+            DimAlgebra::sum_of({{1, {middle, factors.end()}}})};
+  }
+  const DimAtom& atom = *factors.at(0);
+  const Kind kind = atom.kind == AtomKind::quotient    ? Kind::divide
+                    : atom.kind == AtomKind::min       ? Kind::min
+                    : atom.kind == AtomKind::max       ? Kind::max
+                    : atom.kind == AtomKind::broadcast ? Kind::broadcast
+                                                       : Kind::deferred;
+  return {kind, atom.a, atom.b};
+}
+
+Dim assembled(const DimParts& parts) {
+  using Kind = DimParts::Kind;
+  const auto& [kind, a, b] = parts;
+  if (kind == Kind::add) return a + b;
+  if (kind == Kind::multiply) return a * b;
+  if (kind == Kind::divide) return a / b;
+  if (kind == Kind::min) return min(a, b);
+  if (kind == Kind::max) return max(a, b);
+  return kind == Kind::broadcast ? broadcast(a, b) : deferred(a);
+}
+
+size_t DimHash::operator()(const Dim& dim) const { return DimAlgebra::hash_of(dim); }
 
 }  // namespace detail
 

@@ -1,0 +1,32 @@
+// Takes size expressions apart, for code that writes them down or translates them.
+#pragma once
+
+#include <string>
+#include <unordered_map>
+
+#include "weft/core/tensor/dim.h"
+
+namespace weft::detail {
+
+/// The outermost operation of a Dim that is neither a constant nor a name. `deferred` has only the operand `a`.
+struct DimParts {
+  enum class Kind { add, multiply, divide, min, max, broadcast, deferred };
+
+  Kind kind;
+  Dim a, b;
+};
+
+/// Long sums and products are split in the middle, so a walk by recursion stays shallow.
+DimParts parts_of(const Dim& dim);
+/// The inverse of `parts_of`.
+Dim assembled(const DimParts& parts);
+
+struct DimHash {
+  size_t operator()(const Dim& dim) const;
+};
+
+/// Expressions share parts, so a walk must remember those that it has seen, or take exponential time.
+template <class T>
+using DimMap = std::unordered_map<Dim, T, DimHash>;
+
+}  // namespace weft::detail

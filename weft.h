@@ -6,6 +6,8 @@
 #include "weft/core/graph/op.h"
 #include "weft/core/graph/print.h"
 #include "weft/io/npy.h"
+#include "weft/io/onnx.h"
 #include "weft/io/safetensors.h"
+#include "weft/io/saved_graph.h"
 #include "weft/nn/nn.h"
 #include "weft/ops/ops.h"

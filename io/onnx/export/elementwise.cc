@@ -1,0 +1,133 @@
+// Elementwise ops, reductions and random numbers.
+#include <numbers>
+
+#include "weft/io/onnx/export/lowering.h"
+
+namespace weft::detail::onnx {
+namespace {
+
+using Names = std::initializer_list<std::pair<const char*, const char*>>;
+
+auto same_as(const char* op) {
+  return [op](S s) { return s.emit(op, s.inputs); };
+}
+
+/// Kahan's way: the rounding of 1 + x cancels.
+Value log_of_one_plus(S s) {
+  const Value u = 1 + s[0], rounded = u - 1;
+  return where(rounded == 0, s[0], where(rounded == s[0], log(u), log(u) * (s[0] / rounded)));
+}
+
+Value angle(S s) {
+  V y = s[0], x = s[1];
+  // A reciprocal tells the sign of a zero.
+  const Value plain = where(x == 0 && y == 0, 0, atan(y / x)), is_left = x < 0 || 1 / x < 0;
+  return where(is_left, where(y < 0 || 1 / y < 0, plain - std::numbers::pi, plain + std::numbers::pi), plain);
+}
+
+Value floored_remainder(S s) {
+  if (is_integer(s.result().dtype)) return s.emit("Mod", s.inputs);
+  const Value truncated = s.emit("Mod", s.inputs, {{"fmod", int64_t{1}}});
+  return where(truncated * sign(s[1]) < 0, truncated + s[1], truncated);
+}
+
+Values difference_gradients(S s) {
+  const auto& alignment = s.node.op.get<Aligned>();
+  const auto summed = [&](V like) {
+    return reshaped(sum_to(s[2], alignment.aligned(like.type(), s[2].rank())), like.shape());
+  };
+  return {summed(s[0]), -summed(s[1])};
+}
+
+Value difference_of_gradients(S s) {
+  const auto term = [&](V given) {
+    return given.defined() ? s.node.op.get<Aligned>().aligned(given, s[1].rank())
+                           : zeros(s.graph, {}, s.result().dtype);
+  };
+  return broadcast_to(term(s[2]) - term(s[3]), s.result().shape);
+}
+
+void add_functions(Rules& rules) {
+  for (const auto& [op, name] :
+       Names{{"neg", "Neg"},     {"abs", "Abs"},     {"sign", "Sign"},       {"sqrt", "Sqrt"},
+             {"exp", "Exp"},     {"log", "Log"},     {"sin", "Sin"},         {"cos", "Cos"},
+             {"tan", "Tan"},     {"asin", "Asin"},   {"acos", "Acos"},       {"atan", "Atan"},
+             {"sinh", "Sinh"},   {"cosh", "Cosh"},   {"tanh", "Tanh"},       {"erf", "Erf"},
+             {"pow", "Pow"},     {"where", "Where"}, {"sigmoid", "Sigmoid"}, {"maximum", "Max"},
+             {"minimum", "Min"}, {"equal", "Equal"}, {"less", "Less"},       {"less_equal", "LessOrEqual"}}) {
+    rules.add_widening(op, same_as(name));
+  }
+  for (const auto& [op, name] : Names{{"floor", "Floor"}, {"ceil", "Ceil"}, {"round", "Round"}}) {
+    rules.add(op, [name = name](S s) { return is_float(s[0].dtype()) ? s.emit(name, s.inputs) : Value(); });
+  }
+  for (const auto& [op, name] : Names{{"logical_not", "Not"}, {"logical_and", "And"}, {"logical_or", "Or"}}) {
+    rules.add(op, [name = name](S s) { return s[0].dtype() == boolean ? s.emit(name, s.inputs) : Value(); });
+  }
+  for (const auto& [op, name] : Names{{"add", "Add"}, {"subtract", "Sub"}, {"multiply", "Mul"}, {"divide", "Div"}}) {
+    rules.add_widening(op, [name = name](S s) {
+      const auto& alignment = s.node.op.get<Aligned>();
+      return s.emit(name, {alignment.aligned(s[0], s.result().rank()), alignment.aligned(s[1], s.result().rank())});
+    });
+  }
+  rules.add("cast", [](S s) { return s.emit("Cast", s.inputs, {{"to", code_of(s.result().dtype)}}); });
+  rules.add("not_equal", [](S s) { return !(s[0] == s[1]); });
+  rules.add("relu", [](S s) { return is_float(s[0].dtype()) ? s.emit("Relu", s.inputs) : maximum(s[0], 0); });
+  rules.add("expm1", [](S s) { return tanh(0.5 * s[0]) * (exp(s[0]) + 1); });
+  rules.add("log1p", log_of_one_plus);
+  rules.add("atan2", angle);
+  rules.add_widening("remainder", floored_remainder);
+  rules.add_widening("floor_divide", [](S s) { return s.emit("Div", {s[0] - remainder(s[0], s[1]), s[1]}); });
+  rules.add_many("subtract_grad", difference_gradients);
+  rules.add("subtract_double_grad", difference_of_gradients);
+}
+
+Value reduced(S s, const std::string& op) {
+  const auto& reduction = s.node.op.get<Reduction>();
+  Axes axes = axis_range(0, s[0].rank());
+  std::erase_if(axes, [gone = reduction.reduced(s[0].type())](int64_t axis) { return !gone[axis]; });
+  if (axes.empty()) return s[0];
+  const int64_t keeps = reduction.keepdim ? 1 : 0;
+  if (op == "ReduceSum") return s.emit(op, {s[0], s.list(shape_of(axes))}, {{"keepdims", keeps}});
+  return s.emit(op, {s[0]}, {{"keepdims", keeps}, {"axes", axes}});
+}
+
+Value extreme_position(S s, const std::string& op) {
+  if (s[0].rank() == 0) return zeros(s.graph, {}, i64);
+  const auto& [axis, keepdim] = s.node.op.get<ArgExtreme>();
+  return s.emit(op, s.inputs, {{"axis", normalize_axis(axis, s[0].type())}, {"keepdims", int64_t{keepdim}}});
+}
+
+void add_reductions(Rules& rules) {
+  for (const auto& [op, name] :
+       Names{{"sum", "ReduceSum"}, {"prod", "ReduceProd"}, {"max", "ReduceMax"}, {"min", "ReduceMin"}}) {
+    rules.add_widening(op, [name = name](S s) { return reduced(s, name); });
+  }
+  rules.add_widening("argmax", [](S s) { return extreme_position(s, "ArgMax"); });
+  rules.add_widening("argmin", [](S s) { return extreme_position(s, "ArgMin"); });
+}
+
+/// ONNX has no state, so the runtime's own generator takes the place of the Rng.
+Value uniform(S s, DType dtype) {
+  return emit("RandomUniformLike", {zeros(s.graph, s.result().shape, dtype)}, {dtype, s.result().shape});
+}
+
+Value permutation(S s) {
+  const Value keys = uniform(s, f64);
+  return apply_all(Foreign{"TopK", {}, {keys.type(), s.result()}}, {keys, s.list(keys.shape())})[1];
+}
+
+void add_random(Rules& rules) {
+  rules.add("random_uniform", [](S s) { return uniform(s, s.result().dtype); });
+  rules.add("random_bits", [](S s) { return cast(uniform(s, f64) * 0x1p53, i64); });
+  rules.add("random_permutation", permutation);
+}
+
+}  // namespace
+
+void add_elementwise(Rules& rules) {
+  add_functions(rules);
+  add_reductions(rules);
+  add_random(rules);
+}
+
+}  // namespace weft::detail::onnx

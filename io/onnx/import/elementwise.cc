@@ -1,0 +1,201 @@
+
+#include "weft/io/onnx/import/call.h"
+
+namespace weft::detail::onnx {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+template <Value (*function)(const Located&)>
+Value unary(C c) {
+  return function(c[0]);
+}
+
+/// Before opset 7 the second operand could start at an `axis` of the first.
+Value second(C c) {
+  c.ignore("broadcast");
+  const auto* axis = c.find<int64_t>("axis");
+  if (axis == nullptr || c[1].rank() >= c[0].rank()) return c[1];
+  return Aligned{normalize_axis(*axis, c[0].type())}.aligned(c[1], c[0].rank());
+}
+
+template <Value (*function)(const Operand&, const Operand&)>
+Value binary(C c) {
+  return function(c[0], second(c));
+}
+
+template <Value (*function)(const Operand&, const Operand&)>
+Value variadic(C c) {
+  Value result = c[0];
+  for (V next : c.inputs(1)) result = function(result, next);
+  return result;
+}
+
+/// Integers are divided toward zero.
+Value quotient(const Operand& x, V y) {
+  if (!is_integer(y.dtype())) return x / y;
+  const Value floored = floor_divide(x, y);
+  return floored + cast(floored < 0 && floored * y != x, y.dtype());
+}
+
+Value modulo(C c) {
+  V x = c[0], y = c[1];
+  if (!c.flag("fmod")) return remainder(x, y);
+  return is_integer(x.dtype()) ? x - quotient(x, y) * y : sign(x) * remainder(abs(x), abs(y));
+}
+
+Value power(C c) {
+  const Value &x = c[0], y = second(c);
+  const bool widens = is_integer(x.dtype()) && is_float(y.dtype());
+  return widens ? cast(pow(cast(x, f64), cast(y, f64)), x.dtype()) : pow(x, cast(y, x.dtype()));
+}
+
+Value clipped(C c) {
+  V x = c[0];
+  if (c.opset() < 11) return clip(x, c.real("min", -infinity), c.real("max", infinity));
+  Value y = x;
+  if (c.has(1)) y = where(y < as_scalar(c[1]), as_scalar(c[1]), y);
+  if (c.has(2)) y = where(y > as_scalar(c[2]), as_scalar(c[2]), y);
+  return y;
+}
+
+Value inverse_sinh(C c) {
+  // The odd function of |x|. `sign` would lose the slope at 0.
+  const Value side = where(c[0] < 0, -1, ones_like(c[0])), x = c[0] * side;
+  const Value is_large = x > 100, large = where(is_large, x, 1), small = where(is_large, 0, x);
+  return side * where(is_large, log(large) + log1p(sqrt(1 + square(1 / large))),
+                      log1p(small + square(small) / (1 + sqrt(1 + square(small)))));
+}
+
+Value is_infinite(C c) {
+  const Value never = zeros(c.graph(), c[0].shape(), boolean);
+  return (c.flag("detect_positive", true) ? c[0] == infinity : never) ||
+         (c.flag("detect_negative", true) ? c[0] == -infinity : never);
+}
+
+Value converted(C c, DType dtype) {
+  c.ignore("saturate");  // It concerns 8-bit floats.
+  return cast(c[0], dtype);
+}
+
+Value hard_sigmoid(V x, double alpha, double beta) { return clip(alpha * x + beta, 0, 1); }
+
+Value parametric_relu(C c) {
+  // Before opset 7 a list of slopes had one for each channel.
+  const bool per_channel = c.opset() < 7 && c[1].rank() == 1 && c[0].rank() > 1;
+  return where(c[0] < 0, c[0] * (per_channel ? along(c[1], 1, c[0].rank()) : c[1]), c[0]);
+}
+
+Value shrink(C c) {
+  const double bias = c.real("bias", 0), limit = c.real("lambd", 0.5);
+  const Value x = is_float(c[0].dtype()) ? c[0] : cast(c[0], f64);
+  return cast(where(x < -limit, x + bias, where(x > limit, x - bias, 0)), c[0].dtype());
+}
+
+/// The scale or the zero point of a quantized tensor: one number, or one for each place along the axis.
+Value quantization(C c, size_t position) {
+  const int64_t axis = c.integer("axis", 1);
+  require(c.integer("block_size", 0) == 0, "quantization in blocks is not supported");
+  if (c[position].type().count() == 1) return as_scalar(c[position]);
+  return along(c[position], normalize_axis(axis, c[0].type()), c[0].rank());
+}
+
+Value saturated(V x, DType dtype) {
+  require(dtype == u8 || dtype == i8 || dtype == i16, "cannot quantize to {}", dtype);
+  const int64_t levels = int64_t{1} << (8 * size_of(dtype)), lowest = dtype == u8 ? 0 : -levels / 2;
+  return cast(clip(x, lowest, lowest + levels - 1), dtype);
+}
+
+Value quantize(C c) {
+  c.ignore("saturate");
+  const int64_t code = c.integer("output_dtype", 0);
+  const Value steps = round(cast(c[0], f32) / cast(quantization(c, 1), f32));
+  if (c.has(2)) return saturated(steps + cast(quantization(c, 2), f32), c[2].dtype());
+  return saturated(steps, code != 0 ? dtype_with_code(code) : u8);
+}
+
+Value dequantize(C c) {
+  const Value steps = c.has(2) ? cast(c[0], i32) - cast(quantization(c, 2), i32) : c[0];
+  return cast(steps, c[1].dtype()) * quantization(c, 1);
+}
+
+Values quantize_dynamically(C c) {
+  const Value low = minimum(min(c[0]), 0), range = maximum(max(c[0]), 0) - low;
+  const Value scale = where(range == 0, 1, range / 255), zero = round(clip(-low / scale, 0, 255));
+  return {saturated(round(c[0] / scale) + zero, u8), scale, cast(zero, u8)};
+}
+
+void add_functions(Converters& table) {
+  for (const auto& [op, convert] : std::initializer_list<std::pair<const char*, Value (*)(C)>>{
+           {"Abs", unary<abs>},           {"Acos", unary<acos>},       {"Asin", unary<asin>},
+           {"Atan", unary<atan>},         {"Ceil", unary<ceil>},       {"Cos", unary<cos>},
+           {"Cosh", unary<cosh>},         {"Erf", unary<erf>},         {"Exp", unary<exp>},
+           {"Floor", unary<floor>},       {"IsNaN", unary<isnan>},     {"Log", unary<log>},
+           {"Neg", unary<neg>},           {"Not", unary<logical_not>}, {"Reciprocal", unary<reciprocal>},
+           {"Relu", unary<relu>},         {"Round", unary<round>},     {"Sigmoid", unary<sigmoid>},
+           {"Sign", unary<sign>},         {"Sin", unary<sin>},         {"Sinh", unary<sinh>},
+           {"Softplus", unary<softplus>}, {"Sqrt", unary<sqrt>},       {"Tan", unary<tan>},
+           {"Tanh", unary<tanh>},         {"Asinh", inverse_sinh},     {"IsInf", is_infinite}}) {
+    table.add(op, convert);
+  }
+  table.add("Acosh", [](C c) { return log(c[0] + sqrt(c[0] - 1) * sqrt(c[0] + 1)); });
+  table.add("Atanh", [](C c) { return 0.5 * (log1p(c[0]) - log1p(-c[0])); });
+  table.add("Identity", [](C c) { return c[0]; });
+  table.add("Cast", [](C c) { return converted(c, dtype_with_code(c.get<int64_t>("to"))); });
+  table.add("CastLike", [](C c) { return converted(c, c[1].dtype()); });
+  table.add("QuantizeLinear", quantize);
+  table.add("DequantizeLinear", dequantize);
+  table.add("DynamicQuantizeLinear", quantize_dynamically);
+}
+
+void add_activations(Converters& table) {
+  table.add("Celu", [](C c) {
+    const double alpha = c.real("alpha", 1);
+    return where(c[0] > 0, c[0], alpha * expm1(where(c[0] > 0, 0, c[0]) / alpha));
+  });
+  table.add("Clip", clipped);
+  table.add("Elu", [](C c) { return elu(c[0], c.real("alpha", 1)); });
+  table.add("Gelu", [](C c) { return gelu(c[0], {c.choice("approximate", {"none", "tanh"}) == "tanh"}); });
+  table.add("HardSigmoid", [](C c) { return hard_sigmoid(c[0], c.real("alpha", 0.2), c.real("beta", 0.5)); });
+  table.add("HardSwish", [](C c) { return c[0] * hard_sigmoid(c[0], 1.0 / 6, 0.5); });
+  table.add("LeakyRelu", [](C c) { return leaky_relu(c[0], c.real("alpha", 0.01)); });
+  table.add("Mish", [](C c) { return c[0] * tanh(softplus(c[0])); });
+  table.add("PRelu", parametric_relu);
+  table.add("Selu",
+            [](C c) { return c.real("gamma", 1.0507009873554805) * elu(c[0], c.real("alpha", 1.6732632423543772)); });
+  table.add("Shrink", shrink);
+  table.add("Softsign", [](C c) { return c[0] / (1 + abs(c[0])); });
+  table.add("ThresholdedRelu", [](C c) { return where(c[0] > c.real("alpha", 1), c[0], 0); });
+}
+
+void add_arithmetic(Converters& table) {
+  table.add("Add", binary<(operator+)>);
+  table.add("Sub", binary<(operator-)>);
+  table.add("Mul", binary<(operator*)>);
+  table.add("Div", [](C c) { return quotient(c[0], second(c)); });
+  table.add("Mod", modulo);
+  table.add("Pow", power);
+  table.add("Max", variadic<maximum>);
+  table.add("Min", variadic<minimum>);
+  table.add("Sum", variadic<(operator+)>);
+  table.add("Mean", [](C c) { return variadic<(operator+)>(c) / c.inputs().size(); });
+  table.add("Equal", binary<equal>);
+  table.add("Greater", binary<greater>);
+  table.add("GreaterOrEqual", binary<greater_equal>);
+  table.add("Less", binary<less>);
+  table.add("LessOrEqual", binary<less_equal>);
+  table.add("And", [](C c) { return c[0] && second(c); });
+  table.add("Or", [](C c) { return c[0] || second(c); });
+  table.add("Xor", binary<not_equal>);
+  table.add("Where", [](C c) { return where(c[0], c[1], c[2]); });
+}
+
+}  // namespace
+
+void add_elementwise(Converters& table) {
+  add_functions(table);
+  add_activations(table);
+  add_arithmetic(table);
+}
+
+}  // namespace weft::detail::onnx

@@ -1,0 +1,129 @@
+#include "weft/io/onnx/import/scope.h"
+
+#include "weft/io/onnx/import/call.h"
+#include "weft/io/stored_graph.h"
+
+namespace weft::detail::onnx {
+namespace {
+
+// Functions that call each other could otherwise grow without end.
+constexpr int max_depth = 64;
+constexpr int64_t max_converted_nodes = 500'000;
+
+}  // namespace
+
+Scope::Scope(Import& import, Graph graph)
+    : import_(import), graph_(std::move(graph)), known_(std::make_shared<KnownValues>()), opset_(import.model.opset) {}
+
+Scope::Scope(const Scope* outer)
+    : import_(outer->import_),
+      graph_(outer->graph_),
+      known_(outer->known_),
+      opset_(outer->opset_),
+      depth_(outer->depth_ + 1) {
+  require(depth_ <= max_depth, "subgraphs and functions are nested more than {} deep", max_depth);
+}
+
+void Scope::define(const std::string& name, const Value& value) {
+  require(values_.emplace(name, value).second, "the name \"{}\" is given twice", name);
+}
+
+Value Scope::find(const std::string& name) const {
+  for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
+    if (const auto found = scope->values_.find(name); found != scope->values_.end()) return found->second;
+  }
+  fail("\"{}\" is used before anything defines it", name);
+}
+
+Values Scope::run(const GraphProto& body) {
+  for (const Initializer& initializer : body.initializers) {
+    if (!values_.contains(initializer.name)) define(initializer.name, value_of(initializer));
+  }
+  for (const NodeProto& node : body.nodes) {
+    const std::string& name = !node.name.empty() || node.outputs.empty() ? node.name : node.outputs[0];
+    const Origin origin{.scope = std::make_shared<const std::string>(name), .op = &label_named(node.op)};
+    const InheritScope inherit(graph_, origin);
+    try {
+      const Values results = convert(node);
+      for (size_t k = 0; k < node.outputs.size(); ++k) {
+        if (node.outputs[k].empty()) continue;
+        require(k < results.size(), "its output {} is not supported", k);
+        define(node.outputs[k], results[k]);
+      }
+    } catch (const Error& error) {
+      if (std::string_view(error.what()).starts_with(node.op + ": ")) throw;
+      fail_at(origin, error.what());
+    }
+  }
+  Values outputs;
+  for (const ValueInfo& output : body.outputs) {
+    require(outputs.emplace_back(find(output.name)).defined(), "the output \"{}\" is absent", output.name);
+  }
+  return outputs;
+}
+
+Values Scope::run_inner(const GraphProto& body, const Values& arguments) {
+  require(arguments.size() == body.inputs.size(), "its subgraph takes {} inputs, not {}", body.inputs.size(),
+          arguments.size());
+  Scope inner(this);
+  inner.outer_ = this;
+  inner.function_ = function_;
+  inner.function_attributes_ = function_attributes_;
+  for (size_t i = 0; i < arguments.size(); ++i) inner.define(body.inputs[i].name, arguments[i]);
+  return inner.run(body);
+}
+
+Value Scope::value_of(const Initializer& initializer) {
+  const auto& [name, stored] = initializer;
+  if (const auto* unreadable = std::get_if<Unreadable>(&stored))
+    fail("the initializer \"{}\": {}", name, unreadable->reason);
+  const auto& tensor = std::get<Tensor>(stored);
+  const auto& is_parameter = import_.options.is_parameter;
+  if (is_parameter ? !is_parameter(name, tensor.type()) : !is_inexact(tensor.dtype()) || tensor.sizes().empty()) {
+    return graph_.constant(tensor, nowhere);
+  }
+  return graph_.read(import_.parameters.try_emplace(&initializer, tensor, name).first->second, nowhere);
+}
+
+Attributes Scope::attributes_of(const NodeProto& node) const {
+  Attributes attributes;
+  for (const auto& [name, value] : node.attributes) {
+    const auto* reference = std::get_if<Reference>(&value);
+    if (reference == nullptr) {
+      attributes.emplace(name, value);
+    } else if (function_ != nullptr && function_attributes_->contains(reference->name)) {
+      attributes.emplace(name, function_attributes_->at(reference->name));
+    } else {
+      require(function_ != nullptr && std::ranges::count(function_->attributes, reference->name) > 0,
+              "the default of the function's attribute \"{}\" is not supported", reference->name);
+    }
+  }
+  return attributes;
+}
+
+Values Scope::convert(const NodeProto& node) {
+  require(++import_.converted_nodes <= max_converted_nodes, "the model has more than {} nodes", max_converted_nodes);
+  Values inputs;
+  for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? Value() : find(name));
+  const auto& functions = import_.model.functions;
+  if (functions.contains(node.op)) return call(functions.at(node.op), attributes_of(node), inputs);
+
+  const Call call(node, attributes_of(node), std::move(inputs), *this);
+  Values results = converters().convert(node.op, call);
+  call.require_all_used();
+  return results;
+}
+
+Values Scope::call(const FunctionProto& function, const Attributes& attributes, const Values& arguments) {
+  const std::vector<ValueInfo>& inputs = function.body.inputs;
+  require(arguments.size() <= inputs.size(), "it takes at most {} inputs, not {}", inputs.size(), arguments.size());
+  Scope inner(this);
+  inner.opset_ = function.opset != 0 ? function.opset : opset_;
+  inner.function_ = &function;
+  inner.function_attributes_ = &attributes;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    inner.define(inputs[i].name, i < arguments.size() ? arguments[i] : Value());
+  return inner.run(function.body);
+}
+
+}  // namespace weft::detail::onnx

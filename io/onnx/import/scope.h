@@ -1,0 +1,56 @@
+#pragma once
+
+#include "weft/io/onnx.h"
+#include "weft/io/onnx/import/known_values.h"
+#include "weft/io/onnx/proto.h"
+#include "weft/ops/create/rng.h"
+
+namespace weft::detail::onnx {
+
+/// What all graphs of one model share while they are converted.
+struct Import {
+  const ModelProto& model;
+  const OnnxOptions& options;
+  Rng rng{0};
+  std::map<const Initializer*, Parameter> parameters{};
+  int64_t converted_nodes = 0;
+};
+
+/// Converts one ONNX graph: the model's own, a branch, the body of a loop or that of a function.
+class Scope {
+ public:
+  Scope(Import& import, Graph graph);
+
+  /// Converts the nodes of `body`, whose inputs are defined already, and returns its outputs.
+  Values run(const GraphProto& body);
+  /// The same for a subgraph, in a scope of its own.
+  Values run_inner(const GraphProto& body, const Values& arguments);
+
+  void define(const std::string& name, const Value& value);
+  Value find(const std::string& name) const;
+
+  int64_t opset() const { return opset_; }
+  const Graph& graph() const { return graph_; }
+  const Rng& rng() const { return import_.rng; }
+  KnownValues& known() { return *known_; }
+
+ private:
+  explicit Scope(const Scope* outer);
+
+  Value value_of(const Initializer& initializer);
+  Attributes attributes_of(const NodeProto& node) const;
+  Values convert(const NodeProto& node);
+  Values call(const FunctionProto& function, const Attributes& attributes, const Values& arguments);
+
+  Import& import_;
+  Graph graph_;
+  std::shared_ptr<KnownValues> known_;
+  int64_t opset_;
+  int depth_ = 0;
+  const Scope* outer_ = nullptr;
+  const FunctionProto* function_ = nullptr;
+  const Attributes* function_attributes_ = nullptr;
+  std::map<std::string, Value> values_;
+};
+
+}  // namespace weft::detail::onnx

@@ -1,0 +1,202 @@
+// Convolutions and pooling. Weft's ops slide over two axes with equal padding on both sides; the rest is composed.
+#include "weft/autograd/grad.h"
+#include "weft/io/onnx/import/call.h"
+#include "weft/io/onnx/window.h"
+
+namespace weft::detail::onnx {
+namespace {
+
+std::string_view auto_pad(C c) { return c.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}); }
+
+/// Shares out padding between the two ends.
+void spread(Window& window, const Dim& total, bool more_after) {
+  window.before = more_after ? total / 2 : total - total / 2;
+  window.after = total - window.before;
+}
+
+/// The windows with the padding that is listed.
+Windows listed_windows(C c, const Sizes& kernel) {
+  const size_t count = kernel.size();
+  require(count > 0 && c[0].rank() == std::ssize(kernel) + 2, "a kernel of {} does not fit {}", kernel, c[0].type());
+  const Sizes strides = c.per_axis("strides", count, 1), dilations = c.per_axis("dilations", count, 1);
+  const Sizes pads = c.per_axis("pads", 2 * count, 0);
+  Windows windows;
+  for (size_t k = 0; k < count; ++k) {
+    require(std::min({kernel[k], strides[k], dilations[k]}) > 0 && kernel[k] <= max_elements,
+            "the kernel {}, the strides {} and the dilations {} must be positive", kernel, strides, dilations);
+    windows.push_back({kernel[k], strides[k], dilations[k], pads[k], pads[count + k]});
+  }
+  return windows;
+}
+
+Windows windows_of(C c, const Sizes& kernel) {
+  Windows windows = listed_windows(c, kernel);
+  for (int64_t k = 0; auto_pad(c).starts_with("SAME") && k < std::ssize(windows); ++k) {
+    Window& window = windows[k];
+    const Dim length = c[0].dim(2 + k), last = (length - 1) / window.stride;
+    spread(window, max(last * window.stride + window.reach() - length, 0), auto_pad(c) == "SAME_UPPER");
+  }
+  return windows;
+}
+
+Sizes kernel_of_weight(C c) {
+  c.ignore("kernel_shape");
+  require(c[1].rank() > 2, "the weight must be [channels, channels, kernel...], not {}", c[1].type());
+  return sizes_of(sub_shape(c[1].shape(), 2, c[1].rank()));
+}
+
+bool is_even(const Window& window) {
+  return window.before == window.after && window.before.is_constant() && window.before.value() >= 0;
+}
+
+Windows unpadded(Windows windows) {
+  for (Window& window : windows) window.before = window.after = 0;
+  return windows;
+}
+
+/// One or two even windows as Weft's ops take them. A line is an image that is one pixel high.
+struct Plane {
+  explicit Plane(const Windows& windows)
+      : is_line(windows.size() == 1), down(is_line ? Window() : windows[0]), across(windows.back()) {}
+
+  HeightWidth size() const { return {down.size, across.size}; }
+  HeightWidth stride() const { return {down.stride, across.stride}; }
+  HeightWidth dilation() const { return {down.dilation, across.dilation}; }
+  HeightWidth padding() const { return {down.before.value(), across.before.value()}; }
+  Value image(V x) const { return is_line ? unsqueeze(x, {2}) : x; }
+  Value result(V y) const { return is_line ? squeeze(y, {2}) : y; }
+
+  bool is_line;
+  Window down, across;
+};
+
+Value convolved(V x, V weight, V bias, const Windows& windows, int64_t groups) {
+  if (!std::ranges::all_of(windows, is_even) || (windows.size() > 2 && windows[0].before != 0)) {
+    return convolved(padded(x, windows), weight, bias, unpadded(windows), groups);
+  }
+  if (windows.size() <= 2) {
+    const Plane plane(windows);
+    return plane.result(
+        conv2d(plane.image(x), plane.image(weight), bias, {plane.stride(), plane.padding(), plane.dilation(), groups}));
+  }
+  // The places of the first window join the batch, and its elements the channels.
+  const Value slabs = moved_axis(gather(x, windows[0].places(x.graph(), x.dim(2)), 2), 2, 1);
+  const Value y = convolved(flatten(flatten(slabs, 2, 3), 0, 1), flatten(weight, 1, 2), bias,
+                            {windows.begin() + 1, windows.end()}, groups);
+  return moved_axis(reshape(y, joined({x.dim(0), slabs.dim(1)}, sub_shape(y.shape(), 1, y.rank()))), 1, 2);
+}
+
+Value convolution(C c) {
+  return convolved(c[0], c[1], c.optional(2), windows_of(c, kernel_of_weight(c)), c.integer("group", 1));
+}
+
+Value transposed_convolution(C c) {
+  V x = c[0], weight = c[1];
+  Windows windows = listed_windows(c, kernel_of_weight(c));
+  const int64_t groups = c.integer("group", 1);
+  const Sizes extra = c.per_axis("output_padding", windows.size(), 0),
+              wanted = c.per_axis("output_shape", windows.size(), -1);
+  Shape whole{x.dim(0), weight.dim(1) * groups}, before(2, 0), after(2, 0);
+  for (int64_t k = 0; k < std::ssize(windows); ++k) {
+    Window& window = windows[k];
+    const Dim reach = whole.emplace_back((x.dim(2 + k) - 1) * window.stride + window.reach());
+    if (auto_pad(c).starts_with("SAME") || wanted[k] >= 0) {
+      const Dim total = reach + extra[k] - (wanted[k] >= 0 ? wanted[k] : x.dim(2 + k) * window.stride);
+      spread(window, max(total, 0), auto_pad(c) == "SAME_UPPER");
+      window.after = total - window.before;
+    }
+    before.push_back(-window.before);
+    after.push_back(extra[k] - window.after);
+  }
+
+  const bool is_plain = before == after && std::ranges::all_of(windows, is_even);
+  if (windows.size() <= 2 && is_plain) {
+    const Plane plane(windows);
+    return plane.result(conv2d_transpose(plane.image(x), plane.image(weight), c.optional(2),
+                                         {plane.stride(), plane.padding(), 0, plane.dilation(), groups}));
+  }
+  // By definition it is the gradient of a convolution's input.
+  const Value input = zeros(c.graph(), whole, x.dtype());
+  const Value y = pad(grad(convolved(input, weight, {}, unpadded(windows), groups), input, x), before, after);
+  return c.has(2) ? y + along(c[2], 1, y.rank()) : y;
+}
+
+class Pool {
+ public:
+  explicit Pool(C c)
+      : listed_(windows_of(c, c.get<Sizes>("kernel_shape"))),
+        windows_(listed_),
+        ceil_mode_(c.flag("ceil_mode")),
+        x_(c[0]) {
+    for (int64_t k = 0; ceil_mode_ && k < std::ssize(windows_); ++k)
+      windows_[k] = listed_[k].overhanging(x_.dim(2 + k));
+  }
+
+  Value largest() const {
+    if (is_plane()) {
+      const Plane plane(listed_);
+      return plane.result(
+          max_pool2d(plane.image(x_), plane.size(), {plane.stride(), plane.padding(), plane.dilation(), ceil_mode_}));
+    }
+    const Value x =
+        padded(is_float(x_.dtype()) ? x_ : cast(x_, f32), windows_, -std::numeric_limits<double>::infinity());
+    if (windows_.size() > 2) return cast(reduced(x, max), x_.dtype());
+    const Plane plane(windows_);
+    return cast(plane.result(max_pool2d(plane.image(x), plane.size(), {plane.stride(), 0, plane.dilation()})),
+                x_.dtype());
+  }
+
+  Value average(bool counts_padding) const {
+    if (is_plane() && std::ranges::all_of(listed_, [](const Window& window) { return window.dilation == 1; })) {
+      const Plane plane(listed_);
+      return plane.result(
+          avg_pool2d(plane.image(x_), plane.size(), {plane.stride(), plane.padding(), ceil_mode_, counts_padding}));
+    }
+    Value y = total(x_);
+    for (int64_t k = 0; k < std::ssize(windows_); ++k) {
+      const Dim length = x_.dim(2 + k), first = listed_[k].before, end = first + length;
+      const Value counted = counts_padding ? windows_[k].covered(y.graph(), length, 0, end + listed_[k].after)
+                                           : windows_[k].covered(y.graph(), length, first, end);
+      y /= along(cast(counted, y.dtype()), 2 + k, y.rank());
+    }
+    return y;
+  }
+
+  /// The sum of each window of a value that has the shape of the input.
+  Value total(V x) const { return reduced(padded(x, windows_), sum); }
+
+ private:
+  bool is_plane() const {
+    const auto fits = [](const Window& window) { return is_even(window) && window.before.value() <= window.size / 2; };
+    return is_float(x_.dtype()) && listed_.size() <= 2 && std::ranges::all_of(listed_, fits);
+  }
+
+  Value reduced(Value x, Value (*reduce)(const Located&, const ReducedAxes&, bool)) const {
+    for (int64_t k = 0; k < std::ssize(windows_); ++k) {
+      x = reduce(gather(x, windows_[k].places(x.graph(), x_.dim(2 + k)), 2 + k), 3 + k, false);
+    }
+    return x;
+  }
+
+  Windows listed_, windows_;
+  bool ceil_mode_;
+  Value x_;
+};
+
+}  // namespace
+
+void add_windows(Converters& table) {
+  table.add("Conv", convolution);
+  table.add("ConvTranspose", transposed_convolution);
+  table.add("AveragePool", [](C c) { return Pool(c).average(c.flag("count_include_pad")); });
+  table.add("MaxPool", [](C c) {
+    c.ignore("storage_order");  // It concerns the second output.
+    return Pool(c).largest();
+  });
+  table.add("LpPool", [](C c) {
+    const auto p = static_cast<double>(c.integer("p", 2));
+    return pow(Pool(c).total(pow(abs(c[0]), p)), 1 / p);
+  });
+}
+
+}  // namespace weft::detail::onnx

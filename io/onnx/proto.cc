@@ -1,0 +1,269 @@
+#include "weft/io/onnx/proto.h"
+
+#include <climits>
+
+#include <onnx/onnx_pb.h>
+
+#include "weft/core/graph/attributes.h"
+#include "weft/io/onnx/external_data.h"
+#include "weft/io/stored_tensor.h"
+
+namespace weft::detail::onnx {
+namespace {
+
+namespace pb = ::ONNX_NAMESPACE;
+
+constexpr int64_t written_ir_version = 8;
+
+/// In the order of `all_dtypes`.
+constexpr std::array<int64_t, all_dtypes.size()> dtype_codes{
+    pb::TensorProto::BOOL,  pb::TensorProto::INT8,   pb::TensorProto::UINT8,     pb::TensorProto::INT16,
+    pb::TensorProto::INT32, pb::TensorProto::INT64,  pb::TensorProto::FLOAT16,   pb::TensorProto::BFLOAT16,
+    pb::TensorProto::FLOAT, pb::TensorProto::DOUBLE, pb::TensorProto::COMPLEX64, pb::TensorProto::COMPLEX128};
+
+template <class Message>
+Message parsed(const std::string& path, std::string_view what) {
+  InputFile file(path);
+  require(file.remaining() <= INT_MAX, "it is past protobuf's limit of 2 GiB");
+  Message message;
+  require(message.ParseFromString(file.read_text(file.remaining())), "it is not an ONNX {}, or it is cut short", what);
+  return message;
+}
+
+/// What `read` gives, or why it cannot.
+template <class Result, class Read>
+Result or_unreadable(const Read& read) {
+  try {
+    return read();
+  } catch (const Error& error) {
+    return Unreadable{error.what()};
+  }
+}
+
+template <class T>
+Bytes bytes_in(const google::protobuf::RepeatedField<T>& field) {
+  return std::as_bytes(std::span(field.data(), field.size()));
+}
+
+Tensor tensor_of(DType dtype, const Sizes& sizes, Bytes bytes) {
+  require(std::ssize(bytes) == byte_count(dtype, sizes), "{} takes {} bytes, not {}",
+          TensorType{dtype, shape_of(sizes)}, byte_count(dtype, sizes), bytes.size());
+  Tensor tensor = Tensor::uninitialized(dtype, sizes);
+  std::ranges::copy(bytes, tensor.bytes().begin());
+  return tensor;
+}
+
+bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+std::string qualified(const std::string& domain, const std::string& name) {
+  return is_standard(domain) ? name : domain + "." + name;
+}
+
+int64_t opset_in(const google::protobuf::RepeatedPtrField<pb::OperatorSetIdProto>& imports) {
+  const auto found = std::ranges::find_if(imports, is_standard, &pb::OperatorSetIdProto::domain);
+  return found != imports.end() ? found->version() : 0;
+}
+
+class Reader {
+ public:
+  explicit Reader(const std::string& path) : external_(path) {}
+
+  Tensor tensor(const pb::TensorProto& proto) {
+    const DType dtype = dtype_with_code(proto.data_type());
+    const Sizes sizes(proto.dims().begin(), proto.dims().end());
+    if (proto.data_location() == pb::TensorProto::EXTERNAL || proto.has_raw_data()) {
+      // Any byte but 0 is true.
+      return dtype == boolean ? raw_tensor(proto, u8, sizes).to(boolean) : raw_tensor(proto, dtype, sizes);
+    }
+    if (real_dtype(dtype) == f32) return tensor_of(dtype, sizes, bytes_in(proto.float_data()));
+    if (real_dtype(dtype) == f64) return tensor_of(dtype, sizes, bytes_in(proto.double_data()));
+    if (dtype == i64) return tensor_of(dtype, sizes, bytes_in(proto.int64_data()));
+    const Tensor words = tensor_of(i32, sizes, bytes_in(proto.int32_data()));
+    return is_half(dtype) ? tensor_of(dtype, sizes, words.to(i16).bytes()) : words.to(dtype);
+  }
+
+  GraphProto graph(const pb::GraphProto& proto) {
+    GraphProto graph;
+    for (const auto& input : proto.input()) graph.inputs.push_back(value_info(input));
+    for (const auto& output : proto.output()) graph.outputs.push_back(value_info(output));
+    for (const auto& stored : proto.initializer()) {
+      graph.initializers.push_back(
+          {stored.name(), or_unreadable<decltype(Initializer::value)>([&] { return tensor(stored); })});
+    }
+    for (const auto& stored : proto.sparse_initializer()) {
+      graph.initializers.push_back({stored.values().name(), Unreadable{"Weft has no sparse tensors"}});
+    }
+    for (const auto& stored : proto.node()) graph.nodes.push_back(node(stored));
+    return graph;
+  }
+
+  FunctionProto function(const pb::FunctionProto& proto) {
+    FunctionProto function{{}, {proto.attribute().begin(), proto.attribute().end()}, opset_in(proto.opset_import())};
+    for (const std::string& input : proto.input()) function.body.inputs.push_back({input});
+    for (const std::string& output : proto.output()) function.body.outputs.push_back({output});
+    for (const auto& stored : proto.node()) function.body.nodes.push_back(node(stored));
+    return function;
+  }
+
+ private:
+  Tensor raw_tensor(const pb::TensorProto& proto, DType dtype, const Sizes& sizes) {
+    if (proto.data_location() != pb::TensorProto::EXTERNAL) return tensor_of(dtype, sizes, bytes_of(proto.raw_data()));
+    std::map<std::string, std::string> entries;
+    for (const auto& entry : proto.external_data()) entries[entry.key()] = entry.value();
+    return external_.read(entries, dtype, sizes);
+  }
+
+  static ValueInfo value_info(const pb::ValueInfoProto& proto) {
+    const pb::TypeProto::Tensor& type = proto.type().tensor_type();
+    ValueInfo info{proto.name(), or_unreadable<decltype(ValueInfo::dtype)>([&] {
+                     require(proto.type().has_tensor_type(), "Weft has only tensors: no sequences, maps or optionals");
+                     return dtype_with_code(type.elem_type());
+                   })};
+    if (!type.has_shape()) return info;
+    auto& shape = info.shape.emplace();
+    // Besides leaving a size out, exporters write an unknown one as -1 or as "?".
+    for (const auto& dim : type.shape().dim()) {
+      std::optional<Dim>& size = shape.emplace_back();
+      if (dim.has_dim_value() && dim.dim_value() >= 0) size = dim.dim_value();
+      if (!dim.dim_param().empty() && dim.dim_param() != "?") size = dim.dim_param();
+    }
+    return info;
+  }
+
+  NodeProto node(const pb::NodeProto& proto) {
+    NodeProto node{qualified(proto.domain(), proto.op_type()),
+                   proto.name(),
+                   {proto.input().begin(), proto.input().end()},
+                   {proto.output().begin(), proto.output().end()},
+                   {}};
+    for (const auto& stored : proto.attribute()) {
+      node.attributes.emplace(stored.name(), or_unreadable<Attribute>([&] { return attribute(stored); }));
+    }
+    return node;
+  }
+
+  // The first files had no `type`, so the field that is present decides.
+  Attribute attribute(const pb::AttributeProto& proto) {
+    using Type = pb::AttributeProto;
+    const auto is = [&](Type::AttributeType type, bool present) {
+      return proto.has_type() ? proto.type() == type : present;
+    };
+    if (!proto.ref_attr_name().empty()) return Reference{proto.ref_attr_name()};
+    if (is(Type::INT, proto.has_i())) return proto.i();
+    if (is(Type::FLOAT, proto.has_f())) return double{proto.f()};
+    if (is(Type::STRING, proto.has_s())) return proto.s();
+    if (is(Type::TENSOR, proto.has_t())) return tensor(proto.t());
+    if (is(Type::GRAPH, proto.has_g())) return std::make_shared<const GraphProto>(graph(proto.g()));
+    if (is(Type::INTS, proto.ints_size() > 0)) return Sizes(proto.ints().begin(), proto.ints().end());
+    if (is(Type::FLOATS, proto.floats_size() > 0))
+      return std::vector<double>(proto.floats().begin(), proto.floats().end());
+    require(is(Type::STRINGS, proto.strings_size() > 0), "Weft has no attributes of its type");
+    return std::vector<std::string>(proto.strings().begin(), proto.strings().end());
+  }
+
+  ExternalData external_;
+};
+
+void write(const GraphProto& graph, pb::GraphProto& proto);
+
+void write(const Tensor& tensor, pb::TensorProto& proto) {
+  proto.set_data_type(static_cast<int32_t>(code_of(tensor.dtype())));
+  proto.mutable_dims()->Add(tensor.sizes().begin(), tensor.sizes().end());
+  proto.mutable_raw_data()->assign(reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size());
+}
+
+void write(const ValueInfo& info, pb::ValueInfoProto& proto) {
+  proto.set_name(info.name);
+  pb::TypeProto::Tensor& type = *proto.mutable_type()->mutable_tensor_type();
+  type.set_elem_type(static_cast<int32_t>(code_of(std::get<DType>(info.dtype))));
+  pb::TensorShapeProto& shape = *type.mutable_shape();
+  for (const std::optional<Dim>& size : info.shape.value()) {
+    pb::TensorShapeProto::Dimension& dim = *shape.add_dim();
+    if (size && size->is_constant()) dim.set_dim_value(size->value());
+    if (const std::string* name = size ? name_of(*size) : nullptr) dim.set_dim_param(*name);
+  }
+}
+
+void write(const Attribute& attribute, pb::AttributeProto& proto) {
+  using Type = pb::AttributeProto;
+  proto.set_type(std::visit(
+      Overloaded{
+          [&](int64_t integer) { return proto.set_i(integer), Type::INT; },
+          [&](double number) { return proto.set_f(static_cast<float>(number)), Type::FLOAT; },
+          [&](const std::string& text) { return proto.set_s(text), Type::STRING; },
+          [&](const Sizes& list) { return proto.mutable_ints()->Add(list.begin(), list.end()), Type::INTS; },
+          [&](const std::vector<double>& list) {
+            return proto.mutable_floats()->Add(list.begin(), list.end()), Type::FLOATS;
+          },
+          [&](const std::vector<std::string>& list) {
+            return proto.mutable_strings()->Add(list.begin(), list.end()), Type::STRINGS;
+          },
+          [&](const Tensor& tensor) { return write(tensor, *proto.mutable_t()), Type::TENSOR; },
+          [&](const std::shared_ptr<const GraphProto>& body) { return write(*body, *proto.mutable_g()), Type::GRAPH; },
+          [](const auto&) { return Type::UNDEFINED; }},
+      attribute));
+}
+
+void write(const GraphProto& graph, pb::GraphProto& proto) {
+  proto.set_name("graph");
+  for (const ValueInfo& input : graph.inputs) write(input, *proto.add_input());
+  for (const ValueInfo& output : graph.outputs) write(output, *proto.add_output());
+  for (const auto& [name, value] : graph.initializers) {
+    pb::TensorProto& stored = *proto.add_initializer();
+    stored.set_name(name);
+    write(std::get<Tensor>(value), stored);
+  }
+  for (const NodeProto& node : graph.nodes) {
+    pb::NodeProto& stored = *proto.add_node();
+    stored.set_op_type(node.op);
+    stored.set_name(node.name);
+    stored.mutable_input()->Add(node.inputs.begin(), node.inputs.end());
+    stored.mutable_output()->Add(node.outputs.begin(), node.outputs.end());
+    for (const auto& [name, value] : node.attributes) {
+      pb::AttributeProto& attribute = *stored.add_attribute();
+      attribute.set_name(name);
+      write(value, attribute);
+    }
+  }
+}
+
+}  // namespace
+
+int64_t code_of(DType dtype) { return dtype_codes[static_cast<size_t>(dtype)]; }
+
+DType dtype_with_code(int64_t code) {
+  const auto* found = std::ranges::find(dtype_codes, code);
+  if (found != dtype_codes.end()) return all_dtypes[found - dtype_codes.begin()];
+  const bool has_name = std::in_range<int>(code) && pb::TensorProto::DataType_IsValid(static_cast<int>(code));
+  fail("Weft has no dtype {}",
+       has_name ? pb::TensorProto::DataType_Name(static_cast<int>(code)) : message("of the number {}", code));
+}
+
+ModelProto read_model(const std::string& path) {
+  const auto proto = parsed<pb::ModelProto>(path, "model");
+  require(proto.has_graph(), "it is not an ONNX model: it has no graph");
+  Reader reader(path);
+  // Opsets came with version 3 of the format.
+  ModelProto model{reader.graph(proto.graph()), proto.opset_import().empty() ? 1 : opset_in(proto.opset_import())};
+  for (const pb::FunctionProto& function : proto.functions()) {
+    const std::string name = qualified(function.domain(), function.name());
+    require(model.functions.emplace(name, reader.function(function)).second, "the function {} is overloaded", name);
+  }
+  return model;
+}
+
+Tensor read_tensor_proto(const std::string& path) {
+  return Reader(path).tensor(parsed<pb::TensorProto>(path, "tensor"));
+}
+
+std::string serialized(const ModelProto& model) {
+  pb::ModelProto proto;
+  proto.set_ir_version(written_ir_version);
+  proto.set_producer_name("weft");
+  proto.add_opset_import()->set_version(model.opset);
+  write(model.graph, *proto.mutable_graph());
+  require(proto.ByteSizeLong() <= INT_MAX, "the model has {} bytes, past protobuf's limit of 2 GiB",
+          proto.ByteSizeLong());
+  return proto.SerializeAsString();
+}
+
+}  // namespace weft::detail::onnx

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "weft/ops/ops.h"
+
+namespace weft::detail::onnx {
+
+/// How a kernel slides along one axis.
+struct Window {
+  int64_t size = 1, stride = 1, dilation = 1;
+  Dim before = 0, after = 0;  ///< The padding.
+
+  /// The distance from its first element to just past its last.
+  Dim reach() const { return Dim(size - 1) * dilation + 1; }
+  /// At how many places it fits into the padded axis.
+  Dim count(const Dim& length) const { return (before + length + after - reach()) / stride + 1; }
+
+  /// The window with padding added at the end, for a last place at which it hangs over the edge: `ceil_mode`.
+  Window overhanging(const Dim& length) const {
+    const Dim last = min(before + length + after - reach() + stride - 1, before + length - 1) / stride;
+    return {size, stride, dilation, before, max(last * stride + reach() - before - length, 0)};
+  }
+
+  /// Where its elements lie on the padded axis, as i64[count, size].
+  Value places(const Graph& graph, const Dim& length) const {
+    return unsqueeze(arange(graph, count(length)) * stride, {1}) + arange(graph, size) * dilation;
+  }
+
+  /// At each place, how many of its elements lie in [first, end) of the padded axis.
+  Value covered(const Graph& graph, const Dim& length, const Dim& first, const Dim& end) const {
+    const Value at = places(graph, length);
+    return sum(cast(at >= first && at < end, i64), 1);
+  }
+};
+
+using Windows = std::vector<Window>;
+
+/// x with the windows' padding on its last axes.
+inline Value padded(const Value& x, const Windows& windows, const Scalar& value = 0) {
+  Shape before(x.rank() - windows.size(), 0), after = before;
+  for (const Window& window : windows) {
+    before.push_back(window.before);
+    after.push_back(window.after);
+  }
+  return before == after && before == Shape(x.rank(), 0) ? x : pad(x, before, after, {.value = value});
+}
+
+}  // namespace weft::detail::onnx

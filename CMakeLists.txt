@@ -21,6 +21,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 include(cmake/targets.cmake)
 include(cmake/library.cmake)
 include(cmake/devices.cmake)
+include(cmake/onnx.cmake)
+include(cmake/mpi.cmake)
 
 if(WEFT_BUILD_PROGRAMS OR WEFT_BUILD_TESTS)
   find_package(CLI11 REQUIRED)

@@ -36,6 +36,9 @@ class Checkpoint {
   /// Loads the file if it is there, and says whether it was.
   bool resume(const std::string& path) const;
 
+  /// All its parameters, under the names that they have in the file.
+  const NamedParameters& state() const { return state_; }
+
  private:
   NamedParameters state_;
 };

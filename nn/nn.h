@@ -4,6 +4,7 @@
 #include "weft/nn/attention.h"
 #include "weft/nn/batches.h"
 #include "weft/nn/checkpoint.h"
+#include "weft/nn/data_parallel.h"
 #include "weft/nn/layers.h"
 #include "weft/nn/lbfgs.h"
 #include "weft/nn/mixed_precision.h"

@@ -1,4 +1,4 @@
-// Trains a classifier of clothes on Fashion-MNIST.
+// Trains a classifier of clothes on Fashion-MNIST. Under mpirun, the processes share each batch.
 #include <cstdio>
 
 #include <weft/weft.h>
@@ -30,6 +30,11 @@ nn::Sequential cnn(const Rng& rng) {
 }
 
 void train(const Options& options) {
+#ifdef WITH_MPI
+  const nn::Ranks ranks = nn::Ranks::of_mpi();
+#else
+  const nn::Ranks ranks;
+#endif
   const example::LabelledImages training = example::read_fashion_mnist(options.data, "train");
   const example::LabelledImages test = example::read_fashion_mnist(options.data, "t10k");
   const int64_t epochs = options.epochs > 0 ? options.epochs : options.model == "mlp" ? 8 : 3;
@@ -46,17 +51,20 @@ void train(const Options& options) {
   const Value pixels = graph.input("pixels", u8, {"batch", 1, 28, 28}), labels = graph.input("labels", i64, {"batch"});
   const Value logits = model(cast(pixels, f32) / 255), loss = cross_entropy(logits, labels);
   const Value hits = sum(cast(argmax(logits, -1) == labels, f32));
-  Program step = compile({pixels, labels}, {loss}, {.updates = adam.minimize(loss), .backend = options.backend});
+  nn::DataParallel step(ranks, {pixels, labels}, loss, adam, {.backend = options.backend});
   Program count_hits = compile({pixels, labels}, {hits}, {.backend = options.backend});
 
   const nn::Checkpoint checkpoint{{"model", model}, {"optimizer", adam}, {"data", batches}, {"rng", rng}};
-  const bool saves = !options.checkpoint.empty();
+  const bool saves = ranks.is_first() && !options.checkpoint.empty();
   if (saves && checkpoint.resume(options.checkpoint)) std::printf("resuming after epoch %ld\n", batches.epoch());
+  ranks.broadcast(checkpoint.state());
   while (batches.epoch() < epochs) {
-    nn::Progress progress("epoch " + std::to_string(batches.epoch() + 1), batches.per_epoch(), stdout);
-    for (const std::vector<Tensor>& batch : batches) progress.advance(step(batch)[0].item<double>());
+    nn::Progress progress("epoch " + std::to_string(batches.epoch() + 1), batches.per_epoch(),
+                          ranks.is_first() ? stdout : nullptr);
+    for (const std::vector<Tensor>& batch : batches) progress.advance(step(batch));
     if (saves) checkpoint.save(options.checkpoint);
   }
+  if (!ranks.is_first()) return;
 
   double correct = 0;
   for (const std::vector<Tensor>& batch : nn::Batches({test.images, test.labels}, {.size = 128, .shuffle = false})) {

@@ -17,3 +17,10 @@ weft_program(weft-ops-page docs/ops_page.cc)
 add_custom_target(ops-page COMMAND weft-ops-page > ${PROJECT_SOURCE_DIR}/docs/ops.md COMMENT "Writing docs/ops.md")
 
 weft_program(weft-loop-bench loops/main.cc)
+
+if(TARGET weft::onnx)
+  target_link_libraries(weft-command PRIVATE weft::onnx)
+  set_property(SOURCE weft/model.cc APPEND PROPERTY COMPILE_DEFINITIONS WEFT_HAS_ONNX)
+  weft_program(weft-onnx-suite onnx/suite.cc LINK weft::onnx)
+  weft_program(weft-onnx-step onnx/step.cc LINK weft::onnx)
+endif()

@@ -7,6 +7,7 @@
 #include "weft/backends/cuda/cuda.h"
 #include "weft/core/runtime/backend_def.h"
 #include "weft/io/json.h"
+#include "weft/io/stored_graph.h"
 #include "weft/ops/builtin.h"
 
 namespace weft::tool {
@@ -15,10 +16,8 @@ namespace {
 using detail::Json;
 using detail::list_from;
 using detail::member;
+using detail::nowhere;
 using detail::text_from;
-
-/// No line of C++ is to blame for a request's mistakes.
-const Location nowhere{nullptr, 0};
 
 /// The graph of one request.
 class Request {
@@ -35,8 +34,9 @@ class Request {
     compile(inputs_, values_named(output_names_), options).plan(tensors_);
   }
 
-  Json run(const CompileOptions& options) const {
-    Program program = compile(inputs_, values_named(output_names_), options);
+  Json run(const CompileOptions& options, const std::string& through) const {
+    Program program =
+        through.empty() ? compile(inputs_, values_named(output_names_), options) : reread(options, through);
     const std::vector<Tensor> results = program(tensors_);
     Json outputs = Json::object();
     for (size_t k = 0; k < results.size(); ++k) outputs[text_from(output_names_[k])] = detail::to_json(results[k]);
@@ -44,6 +44,16 @@ class Request {
   }
 
  private:
+  Program reread(const CompileOptions& options, const std::string& path) const {
+    NamedValues outputs;
+    for (const Value& value : values_named(output_names_)) {
+      outputs.push_back({detail::message("output {}", outputs.size()), value});
+    }
+    save_model(path, {inputs_, outputs});
+    const GraphModule model = load_model({path});
+    return compile(model.inputs(), model.outputs(), options);
+  }
+
   void add_input(const std::string& name, const Json& input) {
     try {
       const Tensor& tensor = tensors_.emplace_back(detail::tensor_from(input));
@@ -119,9 +129,10 @@ void serve(std::istream& requests, std::ostream& answers, const Answerer& answer
 
 }  // namespace
 
-void serve_requests(std::istream& requests, std::ostream& answers, const CompileOptions& options) {
+void serve_requests(std::istream& requests, std::ostream& answers, const CompileOptions& options,
+                    const std::string& through) {
   if (const auto& open_device = default_kernels().table().backend(options.backend).device) open_device();
-  serve(requests, answers, [&](const Request& request) { return request.run(options); });
+  serve(requests, answers, [&](const Request& request) { return request.run(options, through); });
 }
 
 void compile_requests(std::istream& requests, std::ostream& answers, CompileOptions options) {

@@ -9,6 +9,9 @@ target_link_libraries(weft-examples-common PUBLIC weft::weft CLI11::CLI11 PRIVAT
 
 file(GLOB mains CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */main.cc)
 list(TRANSFORM mains REPLACE /main.cc "" OUTPUT_VARIABLE examples)
+if(NOT TARGET weft::onnx)
+  list(REMOVE_ITEM examples fine_tune)
+endif()
 foreach(example IN LISTS examples)
   file(GLOB sources CONFIGURE_DEPENDS ${example}/*.cc)
   weft_program(${example} ${sources} LINK weft-examples-common)
@@ -21,3 +24,12 @@ target_link_libraries(super_resolution PRIVATE ${WEFT_STB_LIBRARY})
 
 find_path(WEFT_UTFCPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 target_include_directories(char_gpt SYSTEM PRIVATE ${WEFT_UTFCPP_INCLUDE_DIR})
+
+if(TARGET weft::mpi)
+  target_link_libraries(fashion_mnist PRIVATE weft::mpi)
+  target_compile_definitions(fashion_mnist PRIVATE WITH_MPI)
+endif()
+
+if(TARGET weft::onnx)
+  target_link_libraries(fine_tune PRIVATE weft::onnx)
+endif()

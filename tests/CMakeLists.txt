@@ -3,7 +3,7 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 # Every .cc file under tests/ is part of one program, and each folder is one CTest test.
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
-list(FILTER test_sources EXCLUDE REGEX /stand_in/)
+list(FILTER test_sources EXCLUDE REGEX "/(stand_in|programs)/")
 weft_program(weft-tests ${test_sources} LINK doctest::doctest nlohmann_json::nlohmann_json)
 target_include_directories(weft-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(weft-tests PRIVATE -O0)

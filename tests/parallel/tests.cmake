@@ -1,0 +1,5 @@
+if(TARGET weft::mpi)
+  weft_program(train_ranks parallel/programs/train_ranks.cc LINK weft::mpi)
+  set_property(TEST parallel/test_mpi.py APPEND PROPERTY ENVIRONMENT MPIEXEC=${MPIEXEC_EXECUTABLE})
+endif()
+set_tests_properties(parallel/test_mpi.py PROPERTIES SKIP_REGULAR_EXPRESSION "built without MPI" PROCESSORS 2)

@@ -16,7 +16,9 @@ class Command(Case):
         np.save(self.folder / "x.npy", self.x)
 
     def test_show(self):
-        summary = "input x: f32[n, 3]\noutput y: f32[n, 2]\nparameters: 6 elements in 1 tensors\nops: 1 matmul, 1 tanh\n"
+        summary = (
+            "input x: f32[n, 3]\noutput y: f32[n, 2]\nparameters: 6 elements in 1 tensors\nops: 1 matmul, 1 tanh\n"
+        )
         self.assertEqual(self.weft("show", "model.onnx"), summary)
         self.assertEqual(self.weft("show", "model.onnx", "--values"), "h: f32[n, 2]\ny: f32[n, 2]\n")
         self.assertIn('read "w"', self.weft("show", "model.onnx", "--nodes"))
@@ -91,7 +93,9 @@ class FineTune(Case):
         path = self.save(model_of(text, kernel=kernel, head=normal(400, 7)))
         result = run("fine_tune", path, "--steps", 3, "--tests", 1, cwd=self.folder)
         self.assertIn("the new head reads c: f32[n, 400]", result.stdout, result.stderr)
-        weights = {w.name: onnx.numpy_helper.to_array(w) for w in onnx.load(self.folder / "fine_tuned.onnx").graph.initializer}
+        weights = {
+            w.name: onnx.numpy_helper.to_array(w) for w in onnx.load(self.folder / "fine_tuned.onnx").graph.initializer
+        }
         self.assertNotIn("head", weights)
         self.assertTrue(0 < np.abs(weights["kernel"] - kernel).max() < 0.01)
 

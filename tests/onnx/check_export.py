@@ -52,7 +52,9 @@ class Export(Case):
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as weft:
             for case in filter(is_for_the_runtime, cases):
                 path.unlink(missing_ok=True)
-                print(json.dumps({key: case[key] for key in ("inputs", "nodes", "outputs")}), file=weft.stdin, flush=True)
+                print(
+                    json.dumps({key: case[key] for key in ("inputs", "nodes", "outputs")}), file=weft.stdin, flush=True
+                )
                 answer = json.loads(weft.stdout.readline())
                 with self.subTest(case["id"]):
                     verdicts[self.verdict(case, answer, path)] += 1
@@ -70,7 +72,9 @@ class Export(Case):
         except onnxruntime.capi.onnxruntime_pybind11_state.NotImplemented:
             self.assertIn("float64", [tensor["dtype"] for tensor in case["inputs"].values()])
             return "the runtime lacks a float64 kernel"
-        tensors = [{"dtype": a.dtype.name, "shape": list(a.shape), "data": a.ravel().tolist()} for a in outputs.values()]
+        tensors = [
+            {"dtype": a.dtype.name, "shape": list(a.shape), "data": a.ravel().tolist()} for a in outputs.values()
+        ]
         self.assert_expected(case, dict(zip(case["outputs"], tensors, strict=True)), "in the runtime")
         return "passed"
 

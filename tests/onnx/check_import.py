@@ -54,29 +54,24 @@ OPS = [
     (17, "4,n,3", "a, y = GRU<hidden_size=2, linear_before_reset=1, clip=0.5>(x, w1x6x3, w1x6x2, w1x12)"),
     (17, "h,n,3", 'y = LSTM<hidden_size=2, direction="bidirectional">(x, w2x8x3, w2x8x2, w2x16, , , , w2x6)'),
     (17, "h,2,3", "a, b, y = LSTM<hidden_size=2, input_forget=1>(x, w1x8x3, w1x8x2, , , w1x2x2, w1x2x2)"),
-    *(
-        (17, "h,3,3", f'l = Cast<to=6>({{2, 5, 1}}) {to} = GRU<hidden_size=2, direction="bidirectional">(x, w2x6x3, w2x6x2, , l)')
-        for to in ("y", "a, y")
-    ),
+    *((17, "h,3,3", f"""l = Cast<to=6>({{2, 5, 1}})
+        {to} = GRU<hidden_size=2, direction="bidirectional">(x, w2x6x3, w2x6x2, , l)""") for to in ("y", "a, y")),
     # The arithmetic on shapes that exporters write.
-    (17, "n,h,4", "s = Shape(x) r = Slice(s, {0}, {2}) p = ReduceProd(r) t = Concat<axis=0>(p, {-1, 2}) y = Reshape(x, t)"),
+    (17, "n,h,4", """s = Shape(x) r = Slice(s, {0}, {2}) p = ReduceProd(r)
+        t = Concat<axis=0>(p, {-1, 2}) y = Reshape(x, t)"""),
     (17, "n,h", "s = Shape<start=1>(x) m = Div(s, {2}) y = Slice(x, {0}, m, {1})"),
     (17, "n,1", "s = Shape(x) e = Equal(s, {-1}) t = Where(e, {1, 1}, s) u = Mul(t, {1, 3}) y = Expand(x, u)"),
     # Subgraphs.
-    (17, "n,3", "c = Equal({1}, {2}) y = If<then_branch=t () => (a) {a = Sin(x)}, else_branch=e () => (b) {b = Concat<axis=0>(x, x)}>(c)"),
-    (17, "n,3", "s = Shape<end=1>(x) c = Less(s, {3}) y = If<then_branch=t () => (a) {a = Sin(x)}, else_branch=e () => (b) {b = Cos(x)}>(c)"),
-    (
-        17,
-        "3,h",
-        """s, y = Scan<num_scan_inputs=1, scan_input_axes=[1], scan_input_directions=[1], scan_output_axes=[-1],
-           body=b (float[3] h, float[3] e) => (float[3] g, float[3] o) {m = Mul(h, w3) g = Add(m, e) o = Sin(g)}>(w3, x)""",
-    ),
-    (
-        17,
-        "h,3",
-        """s = Shape<end=1>(x) count = Squeeze(s) last, y = Loop<body=b (int64 i, bool c, float[3] h) => (bool d, float[3] g, float[3] o)
-           {d = Identity(c) e = Gather(x, i) g = Add(h, e) o = Mul(g, w3)}>(count, , w3)""",
-    ),
+    (17, "n,3", """c = Equal({1}, {2})
+        y = If<then_branch=t () => (a) {a = Sin(x)}, else_branch=e () => (b) {b = Concat<axis=0>(x, x)}>(c)"""),
+    (17, "n,3", """s = Shape<end=1>(x) c = Less(s, {3})
+        y = If<then_branch=t () => (a) {a = Sin(x)}, else_branch=e () => (b) {b = Cos(x)}>(c)"""),
+    (17, "3,h", """s, y = Scan<num_scan_inputs=1, scan_input_axes=[1], scan_input_directions=[1], scan_output_axes=[-1],
+        body=b (float[3] h, float[3] e) => (float[3] g, float[3] o)
+        {m = Mul(h, w3) g = Add(m, e) o = Sin(g)}>(w3, x)"""),
+    (17, "h,3", """s = Shape<end=1>(x) count = Squeeze(s)
+        last, y = Loop<body=b (int64 i, bool c, float[3] h) => (bool d, float[3] g, float[3] o)
+        {d = Identity(c) e = Gather(x, i) g = Add(h, e) o = Mul(g, w3)}>(count, , w3)"""),
 ]  # fmt: skip
 
 
@@ -154,7 +149,9 @@ class Import(Case):
         (self.folder / "outside").write_bytes(data)
         (inner / "link").symlink_to("../outside")
         (inner / "short").write_bytes(data[:-1])
-        outside = [(place, "outside the model's folder") for place in ("../outside", str(self.folder / "outside"), "link")]
+        outside = [
+            (place, "outside the model's folder") for place in ("../outside", str(self.folder / "outside"), "link")
+        ]
         for location, cause in [*outside, ("short", "too few"), ("absent", "No such file")]:
             for weight in model.graph.initializer:
                 next(entry for entry in weight.external_data if entry.key == "location").value = location

@@ -36,7 +36,8 @@ class Job(unittest.TestCase):
             text=True,
             cwd=self.folder,
             user=self.user,
-            env=os.environ | {"HOME": str(self.folder), "TMPDIR": str(self.folder), "OMPI_MCA_mpi_yield_when_idle": "1"},
+            env=os.environ
+            | {"HOME": str(self.folder), "TMPDIR": str(self.folder), "OMPI_MCA_mpi_yield_when_idle": "1"},
         )
         self.enterContext(job)
         self.addCleanup(job.terminate)

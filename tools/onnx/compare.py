@@ -76,7 +76,9 @@ def compare(name: str, model: Path, feed: Callable[[int], Arrays], programs: Pat
         their_time = 1000 * statistics.median(timeit.repeat(lambda: session.run(None, given), number=1, repeat=RUNS))  # noqa: B023
         our_time = float(re.findall(r"a run: (\S+) ms", profile)[0])
         difference = np.max([np.abs(ours[key] - value).max() for key, value in theirs.items()])
-        print(f"| {name} | {batch} | {difference:.1e} | {our_time:.1f} | {their_time:.1f} | {before:.3f} to {after:.3f} |")
+        print(
+            f"| {name} | {batch} | {difference:.1e} | {our_time:.1f} | {their_time:.1f} | {before:.3f} to {after:.3f} |"
+        )
         passed = passed and bool(difference <= TOLERANCE) and after < before
     return passed
 
@@ -92,7 +94,11 @@ def main() -> int:
         ("ResNet-18", export_resnet(args.folder / "resnet18.onnx"), images),
         ("all-MiniLM-L6-v2", Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")), sentences),
     ]
-    print("| model | batch | largest difference | Weft, ms | ONNX Runtime, ms | loss, by one step |", "|---" * 6 + "|", sep="\n")
+    print(
+        "| model | batch | largest difference | Weft, ms | ONNX Runtime, ms | loss, by one step |",
+        "|---" * 6 + "|",
+        sep="\n",
+    )
     results = [compare(*model, args.programs, args.threads) for model in models]
     return int(not all(results))
 

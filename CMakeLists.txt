@@ -5,7 +5,7 @@ option(WEFT_BUILD_PROGRAMS "Build the weft command, the benchmark and the exampl
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_INSTALL "Add the rules of `cmake --install` and CPack" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
-option(WEFT_PRECOMPILE_HEADERS "Precompile the standard library's headers" OFF)
+option(WEFT_PRECOMPILE_HEADERS "Precompile the standard library's headers" ON)
 option(WEFT_WITH_ONEDNN "Build the onednn backend if oneDNN is found" ON)
 option(WEFT_WITH_OPENCL "Build the xpu backend if OpenCL and CLBlast are found" ON)
 option(WEFT_WITH_CUDA "Build the cuda backend if CUDA 12 or 13 is found" ON)

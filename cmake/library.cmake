@@ -18,6 +18,7 @@ endforeach()
 add_library(weft)
 add_library(weft::weft ALIAS weft)
 weft_configure(weft)
+weft_precompile(weft)
 set_target_properties(weft PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${weft_include_dir}>)
 target_link_libraries(weft PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen> hwy::hwy spdlog::spdlog
@@ -32,16 +33,24 @@ target_compile_options(weft PRIVATE -fno-math-errno -fno-semantic-interposition)
 # A project that includes this one and names no build type gets fast kernels all the same.
 target_compile_definitions(weft PRIVATE $<$<CONFIG:>:NDEBUG>)
 
-# weft_sources(LEVEL GLOBS...) adds sources to the library. Code without inner loops gets -O1, which builds much faster.
-function(weft_sources level)
-  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
-  file(GLOB files CONFIGURE_DEPENDS ${ARGN})
+# Code without inner loops gets -O1, which builds much faster.
+set(is_release $<OR:$<CONFIG:Release>,$<CONFIG:>>)
+target_compile_options(weft PRIVATE $<${is_release}:-O1>)
+
+# weft_sources([INNER_LOOPS] GLOBS...) adds sources to the library.
+function(weft_sources)
+  cmake_parse_arguments(PARSE_ARGV 0 has INNER_LOOPS "" "")
+  list(TRANSFORM has_UNPARSED_ARGUMENTS PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE globs)
+  file(GLOB files CONFIGURE_DEPENDS ${globs})
   target_sources(weft PRIVATE ${files})
-  set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS $<$<OR:$<CONFIG:Release>,$<CONFIG:>>:${level}>)
+  if(has_INNER_LOOPS)
+    # A precompiled header serves only the level that it was made at.
+    set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS $<${is_release}:-O2> SKIP_PRECOMPILE_HEADERS ON)
+  endif()
 endfunction()
 
-weft_sources(-O1 core/*.cc core/*/*.cc ops/*.cc ops/*/*.cc backends/*.cc autograd/*.cc io/*.cc nn/*.cc)
-weft_sources(-O2 backends/cpu/*.cc backends/cpu/*/*.cc)
+weft_sources(core/*.cc core/*/*.cc ops/*.cc ops/*/*.cc backends/*.cc autograd/*.cc io/*.cc nn/*.cc)
+weft_sources(INNER_LOOPS backends/cpu/*.cc backends/cpu/*/*.cc)
 # Vector loops are built for AVX-512, AVX2 and the baseline. Their loops index fixed-size vectors, which rules out SVE.
 target_compile_definitions(weft PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 
@@ -52,7 +61,7 @@ if(WEFT_WITH_ONEDNN)
 endif()
 if(WEFT_WITH_ONEDNN AND WEFT_ONEDNN_INCLUDE_DIR AND WEFT_ONEDNN_LIBRARY)
   set(WEFT_HAS_ONEDNN ON)
-  weft_sources(-O1 backends/onednn/*.cc)
+  weft_sources(backends/onednn/*.cc)
   target_include_directories(weft SYSTEM PRIVATE ${WEFT_ONEDNN_INCLUDE_DIR})
   target_link_libraries(weft PRIVATE ${WEFT_ONEDNN_LIBRARY})
   set_property(SOURCE backends/compile.cc APPEND PROPERTY COMPILE_DEFINITIONS WEFT_HAS_ONEDNN)

@@ -6,10 +6,13 @@ function(weft_configure target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic $<$<BOOL:${WEFT_WARNINGS_AS_ERRORS}>:-Werror>)
   # GCC 12 reports overlaps and bounds that cannot occur inside std::string and std::vector (its bugs 105329, 107852).
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
-  # It takes a third off the sanitizers' builds. Other builds go without, so that a missing #include shows.
+endfunction()
+
+# weft_precompile(TARGET [HEADERS...]) takes about 40% off the build of a target with many sources.
+function(weft_precompile target)
   if(WEFT_PRECOMPILE_HEADERS)
-    target_precompile_headers(${target} PRIVATE <algorithm> <complex> <deque> <functional> <map> <memory> <mutex>
-                              <optional> <span> <string> <unordered_map> <variant> <vector>)
+    target_precompile_headers(${target} PRIVATE <algorithm> <array> <cmath> <complex> <deque> <filesystem> <functional>
+      <map> <memory> <mutex> <numeric> <optional> <set> <span> <string> <unordered_map> <variant> <vector> ${ARGN})
   endif()
 endfunction()
 
@@ -20,5 +23,14 @@ function(weft_program name)
   target_link_libraries(${name} PRIVATE weft::weft ${program_LINK})
   weft_configure(${name})
   # Programs spend their time in the library, and -O1 builds much faster.
+  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+endfunction()
+
+# weft_program_library(NAME HEADER_FOLDER SOURCES...) holds what several programs share.
+function(weft_program_library name header_folder)
+  add_library(${name} STATIC ${ARGN})
+  target_include_directories(${name} PUBLIC ${header_folder})
+  target_link_libraries(${name} PUBLIC weft::weft)
+  weft_configure(${name})
   target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
 endfunction()

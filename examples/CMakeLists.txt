@@ -2,10 +2,8 @@
 find_package(ZLIB REQUIRED)
 
 file(GLOB common_sources CONFIGURE_DEPENDS common/*.cc)
-add_library(weft-examples-common STATIC ${common_sources})
-weft_configure(weft-examples-common)
-target_include_directories(weft-examples-common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(weft-examples-common PUBLIC weft::weft CLI11::CLI11 PRIVATE ZLIB::ZLIB)
+weft_program_library(weft-examples-common . ${common_sources})
+target_link_libraries(weft-examples-common PUBLIC CLI11::CLI11 PRIVATE ZLIB::ZLIB)
 
 file(GLOB mains CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */main.cc)
 list(TRANSFORM mains REPLACE /main.cc "" OUTPUT_VARIABLE examples)

@@ -17,7 +17,8 @@ class Error : public std::runtime_error {
 
 /// A line of source code. As a default argument it is the caller's line.
 struct Location {
-  Location(const char* file = __builtin_FILE(), int line = __builtin_LINE()) : file(file), line(line) {}
+  constexpr Location(const char* file = __builtin_FILE(), int line = __builtin_LINE()) noexcept
+      : file(file), line(line) {}
 
   const char* file;  ///< Null where no line of C++ is to blame.
   int line;

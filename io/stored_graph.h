@@ -16,7 +16,7 @@ inline constexpr auto size_operations =
     std::to_array<std::string_view>({"add", "multiply", "divide", "min", "max", "broadcast", "deferred"});
 
 /// No line of C++ is to blame for what a file says.
-inline const Location nowhere{nullptr, 0};
+inline constexpr Location nowhere{nullptr, 0};
 
 /// What an `Origin` points at to call a node by this name, which need not be an op of ours.
 const Signature& label_named(const std::string& name);

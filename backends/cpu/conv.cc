@@ -249,11 +249,11 @@ std::vector<Cut> grad_weight_cuts(const KernelSetup& setup) {
 }  // namespace
 
 void register_conv_kernels(KernelRegistry& kernels) {
-  kernels.add("conv2d", name, Layout::channels_last, vector_dtypes,
+  kernels.add("conv2d", name, Layout::channels_last, vector_dtypes(),
               {prepare_conv, unless_nchw<Convolution>, {.cuts = conv_cuts}});
-  kernels.add("conv2d_grad_input", name, Layout::channels_last, vector_dtypes,
+  kernels.add("conv2d_grad_input", name, Layout::channels_last, vector_dtypes(),
               {prepare_grad_input, {}, {.cuts = grad_input_cuts}});
-  kernels.add("conv2d_grad_weight", name, Layout::channels_last, vector_dtypes,
+  kernels.add("conv2d_grad_weight", name, Layout::channels_last, vector_dtypes(),
               {prepare_grad_weight, {}, {.cuts = grad_weight_cuts}});
 }
 

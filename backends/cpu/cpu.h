@@ -6,7 +6,7 @@
 
 namespace weft::detail::cpu {
 
-inline const std::string name = "cpu";
+inline constexpr const char* name = "cpu";
 
 /// Returns what it registered, for other backends to start from.
 BackendDef register_backend(KernelRegistry& kernels);
@@ -15,9 +15,9 @@ BackendDef register_backend(KernelRegistry& kernels);
 Values expand_node(const Graph& graph, const Node& node);
 
 /// The dtypes that C++ can compute in: all but the 16-bit floats.
-inline const std::vector<DType> native_dtypes{boolean, i8, u8, i16, i32, i64, f32, f64, c64, c128};
-inline const std::vector<DType> vector_dtypes{f32, f64};
-inline const std::vector<DType> every_dtype(all_dtypes.begin(), all_dtypes.end());
+inline std::vector<DType> native_dtypes() { return {boolean, i8, u8, i16, i32, i64, f32, f64, c64, c128}; }
+inline std::vector<DType> vector_dtypes() { return {f32, f64}; }
+inline std::vector<DType> every_dtype() { return {all_dtypes.begin(), all_dtypes.end()}; }
 
 void register_conv_kernels(KernelRegistry& kernels);
 void register_elementwise_kernels(KernelRegistry& kernels);

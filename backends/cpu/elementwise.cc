@@ -147,14 +147,14 @@ void register_elementwise_kernels(KernelRegistry& kernels) {
     if (builtin_ops().all().contains(op)) kernels.add(op, name, Layout::any, dtypes, infallible);
   }
   for (const char* op : {"gelu", "gelu_grad"}) {
-    kernels.add(op, name, Layout::any, vector_dtypes, {prepare, unless_loop_exists, infallible.traits});
+    kernels.add(op, name, Layout::any, vector_dtypes(), {prepare, unless_loop_exists, infallible.traits});
   }
   for (const char* op : {"subtract", "subtract_double_grad"}) {
     kernels.add(op, name, Layout::any, dtypes_of(numbers), infallible);
   }
   for (const char* op : {"remainder", "floor_divide"})
     kernels.add(op, name, Layout::any, dtypes_of(integers), {prepare});
-  kernels.add("fused", name, Layout::any, every_dtype, infallible);
+  kernels.add("fused", name, Layout::any, every_dtype(), infallible);
 }
 
 }  // namespace weft::detail::cpu

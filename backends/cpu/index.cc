@@ -116,11 +116,11 @@ std::vector<Cut> element_cuts(const KernelSetup& setup) {
 }  // namespace
 
 void register_index_kernels(KernelRegistry& kernels) {
-  kernels.add("gather", name, Layout::row_major, every_dtype, {prepare_take<RowPlaces>});
-  kernels.add("take_along_axis", name, Layout::row_major, every_dtype,
+  kernels.add("gather", name, Layout::row_major, every_dtype(), {prepare_take<RowPlaces>});
+  kernels.add("take_along_axis", name, Layout::row_major, every_dtype(),
               {prepare_take<ElementPlaces>, {}, {.cuts = element_cuts}});
-  kernels.add("index_add", name, Layout::row_major, native_dtypes, {prepare_add<RowPlaces>});
-  kernels.add("add_along_axis", name, Layout::row_major, native_dtypes,
+  kernels.add("index_add", name, Layout::row_major, native_dtypes(), {prepare_add<RowPlaces>});
+  kernels.add("add_along_axis", name, Layout::row_major, native_dtypes(),
               {prepare_add<ElementPlaces>, {}, {.cuts = element_cuts}});
 }
 

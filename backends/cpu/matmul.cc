@@ -207,11 +207,11 @@ void register_matmul_kernels(KernelRegistry& kernels) {
   kernels.add("matmul", name, Layout::any, {i8, u8, i16, i32, i64, c64, c128},
               {prepare_plain_product, unless_matrices});
   for (const char* op : {"matmul", "linear"}) {
-    kernels.add(op, name, Layout::any, vector_dtypes, {prepare_product, unless_matrices, {.cuts = product_cuts}});
+    kernels.add(op, name, Layout::any, vector_dtypes(), {prepare_product, unless_matrices, {.cuts = product_cuts}});
   }
-  kernels.add("product", name, Layout::any, vector_dtypes,
+  kernels.add("product", name, Layout::any, vector_dtypes(),
               {prepare_product, {}, {.may_overwrite = may_overwrite_addend, .cuts = product_cuts}});
-  kernels.add("pack", name, Layout::any, vector_dtypes, {prepare_pack});
+  kernels.add("pack", name, Layout::any, vector_dtypes(), {prepare_pack});
 }
 
 }  // namespace weft::detail::cpu

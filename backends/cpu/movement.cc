@@ -88,7 +88,7 @@ void register_movement_kernels(KernelRegistry& kernels) {
   for (MovementKernel kernel : movement_kernels()) {
     if (const auto found = cuts.find(kernel.name); found != cuts.end()) kernel.traits.cuts = found->second;
     const auto prepare = [plan = kernel.plan](KernelSetup& setup) { return prepare_movement(plan(setup), setup); };
-    kernels.add(kernel.name, name, Layout::any, every_dtype, {prepare, {}, kernel.traits});
+    kernels.add(kernel.name, name, Layout::any, every_dtype(), {prepare, {}, kernel.traits});
   }
 }
 

@@ -59,7 +59,7 @@ Launch prepare_pooling(KernelSetup& setup) {
 
 void register_pool_kernels(KernelRegistry& kernels) {
   const auto add = [&](const char* op, Launch (*prepare)(KernelSetup&)) {
-    kernels.add(op, name, Layout::channels_last, vector_dtypes,
+    kernels.add(op, name, Layout::channels_last, vector_dtypes(),
                 {prepare, unless_nchw<Pooling>, {.cuts = first_axis_cuts}});
   };
   add("max_pool2d", prepare_pooling<&VectorPooling::max, false>);

@@ -104,7 +104,7 @@ std::vector<Cut> cuts(const KernelSetup& setup) {
 }  // namespace
 
 void register_product_sum_kernel(KernelRegistry& kernels) {
-  kernels.add("product_sum", name, Layout::any, vector_dtypes, {prepare, {}, {.cuts = cuts}});
+  kernels.add("product_sum", name, Layout::any, vector_dtypes(), {prepare, {}, {.cuts = cuts}});
 }
 
 }  // namespace weft::detail::cpu

@@ -146,7 +146,7 @@ Launch prepare_reduction(KernelSetup& setup) {
   return [reducer](const KernelCall& call) { reducer(call.output(), call.input(0), call.scratch()); };
 }
 
-bool can_be_summed(DType dtype) { return std::ranges::count(vector_dtypes, dtype) > 0; }
+bool can_be_summed(DType dtype) { return dtype == f32 || dtype == f64; }
 
 std::vector<Cut> reduction_cuts(const KernelSetup& setup) {
   const Array &x = setup.inputs[0], &y = setup.outputs[0];
@@ -233,8 +233,8 @@ std::vector<Cut> subtract_grad_cuts(const KernelSetup& setup) {
 
 void register_reduce_kernels(KernelRegistry& kernels) {
   const std::vector<DType> ordered_dtypes{boolean, i8, u8, i16, i32, i64, f32, f64};
-  kernels.add("sum", name, Layout::any, native_dtypes, reduction<Add>());
-  kernels.add("prod", name, Layout::any, native_dtypes, reduction<Multiply>());
+  kernels.add("sum", name, Layout::any, native_dtypes(), reduction<Add>());
+  kernels.add("prod", name, Layout::any, native_dtypes(), reduction<Multiply>());
   kernels.add("max", name, Layout::any, ordered_dtypes, reduction<Maximum>());
   kernels.add("min", name, Layout::any, ordered_dtypes, reduction<Minimum>());
   kernels.add("subtract_grad", name, Layout::row_major, dtypes_of(numbers),

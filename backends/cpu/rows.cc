@@ -111,7 +111,7 @@ bool may_overwrite_any(const Op& /*op*/, size_t /*input*/, size_t /*output*/) { 
 
 void register_row_kernels(KernelRegistry& kernels) {
   const auto add = [&](const char* op, Kernel kernel) {
-    kernels.add(op, name, Layout::row_major, vector_dtypes, std::move(kernel));
+    kernels.add(op, name, Layout::row_major, vector_dtypes(), std::move(kernel));
   };
   const KernelTraits in_place{.may_overwrite = may_overwrite_any, .cuts = row_cuts};
   add("softmax", {prepare_softmax<&VectorRows::softmax>, unless_last_axis, in_place});

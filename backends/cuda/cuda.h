@@ -5,7 +5,7 @@
 
 namespace weft::detail::cuda {
 
-inline const std::string name = "cuda";
+inline constexpr const char* name = "cuda";
 
 void register_backend(KernelRegistry& kernels);
 

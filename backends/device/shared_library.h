@@ -41,4 +41,5 @@ const Library* library_if_installed() {
 #define WEFT_QUOTED(text) #text
 /// In a struct derived from SharedLibrary, a member that is the library's function of this name. The name is expanded
 /// first, because CUDA's headers rename functions to their latest versions.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the name.
 #define WEFT_IMPORT(name) const decltype(&::name) name = reinterpret_cast<decltype(&::name)>(symbol(WEFT_QUOTED(name)))

@@ -9,7 +9,7 @@
 
 namespace weft::detail::onednn {
 
-inline const std::string name = "onednn";
+inline constexpr const char* name = "onednn";
 
 void register_conv_kernels(KernelRegistry& kernels);
 void register_matmul_kernels(KernelRegistry& kernels);

@@ -5,7 +5,7 @@
 
 namespace weft::detail::xpu {
 
-inline const std::string name = "xpu";
+inline constexpr const char* name = "xpu";
 
 void register_backend(KernelRegistry& kernels);
 

@@ -163,6 +163,8 @@ Launch prepare(KernelSetup& setup) { return TiledKernel(setup); }
 
 }  // namespace
 
-void register_tiled_kernel(KernelRegistry& kernels) { kernels.add("tiled", name, Layout::any, every_dtype, {prepare}); }
+void register_tiled_kernel(KernelRegistry& kernels) {
+  kernels.add("tiled", name, Layout::any, every_dtype(), {prepare});
+}
 
 }  // namespace weft::detail::cpu

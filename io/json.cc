@@ -44,20 +44,32 @@ uint8_t choice_from(const Json& json, std::span<const std::string_view> names) {
   return static_cast<uint8_t>(found - names.begin());
 }
 
-/// The parser itself needs no stack, but copying and printing do.
-void require_shallow(const Json& json, int depth) {
-  if (!json.is_structured()) return;
-  require(depth < max_nesting, "the JSON is nested more than {} deep", max_nesting);
-  for (const Json& item : json) require_shallow(item, depth + 1);
-}
-
 }  // namespace
 
+void require_bounded(std::string_view text) {
+  int64_t depth = 0, values = 0;
+  bool is_quoted = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char letter = text[i];
+    // The parser would take it for the end, and pass over what follows.
+    if (letter == '\0') fail("parse error: the JSON has a NUL at byte {}", i);
+    if (letter == '"') is_quoted = !is_quoted;
+    if (is_quoted) {
+      if (letter == '\\') ++i;
+      continue;
+    }
+    const bool opens = letter == '[' || letter == '{';
+    depth += int{opens} - int{letter == ']' || letter == '}'};
+    values += int{opens || letter == ',' || letter == ':'};
+    if (depth > max_nesting) fail("the JSON is nested more than {} deep", max_nesting);
+    if (values > max_json_values) fail("the JSON has more than {} keys and values", max_json_values);
+  }
+}
+
 Json parse_json(std::string_view text) {
+  require_bounded(text);
   try {
-    Json json = Json::parse(text);
-    require_shallow(json, 0);
-    return json;
+    return Json::parse(text);
   } catch (const Json::exception& error) {
     fail("{}", error.what());
   }
@@ -145,6 +157,8 @@ Json number_to_json(double number) {
 }
 
 Json to_json(const Tensor& tensor) {
+  require(tensor.count() <= max_json_values, "{} is past the limit of {} elements in JSON", tensor.type(),
+          max_json_values);
   Json data = Json::array();
   for (int64_t i = 0; i < tensor.count(); ++i) {
     const Scalar element = tensor.at(i);

@@ -9,7 +9,12 @@ namespace weft::detail {
 
 using Json = nlohmann::json;
 
-/// Parses text, and refuses deep nesting before it can exhaust the stack.
+inline constexpr int64_t max_json_values = 1 << 24;
+
+/// Throws if the text is nested too deep for copying or printing it, or has too many values, each of which takes many
+/// times the memory of its text.
+void require_bounded(std::string_view text);
+/// Parses text that is bounded.
 Json parse_json(std::string_view text);
 
 /// The member of an object, which must be there.

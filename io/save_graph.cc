@@ -78,10 +78,11 @@ class Writer {
     Json json = module_json(module);
     json["sizes"] = std::move(sizes_);
     json["parameters"] = std::move(parameters_);
-    save_safetensors(path, tensors_,
-                     {{"format", std::string(saved_graph_format)},
-                      {"version", std::string(saved_graph_version)},
-                      {"graph", json.dump()}});
+    const std::string text = json.dump();
+    require_bounded(text);
+    save_safetensors(
+        path, tensors_,
+        {{"format", std::string(saved_graph_format)}, {"version", std::string(saved_graph_version)}, {"graph", text}});
   }
 
  private:

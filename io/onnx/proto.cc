@@ -2,6 +2,8 @@
 
 #include <climits>
 
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
 #include <onnx/onnx_pb.h>
 
 #include "weft/core/graph/attributes.h"
@@ -12,8 +14,11 @@ namespace weft::detail::onnx {
 namespace {
 
 namespace pb = ::ONNX_NAMESPACE;
+using google::protobuf::io::CodedInputStream;
 
 constexpr int64_t written_ir_version = 8;
+constexpr int64_t max_parts = 2'000'000;
+constexpr int max_nesting = 100;  // As in protobuf's parser.
 
 /// In the order of `all_dtypes`.
 constexpr std::array<int64_t, all_dtypes.size()> dtype_codes{
@@ -21,12 +26,35 @@ constexpr std::array<int64_t, all_dtypes.size()> dtype_codes{
     pb::TensorProto::INT32, pb::TensorProto::INT64,  pb::TensorProto::FLOAT16,   pb::TensorProto::BFLOAT16,
     pb::TensorProto::FLOAT, pb::TensorProto::DOUBLE, pb::TensorProto::COMPLEX64, pb::TensorProto::COMPLEX128};
 
+/// Counts the messages and strings in a message of this type, each of which takes far more memory than its bytes.
+/// What is broken it leaves to the parser.
+void count_parts(CodedInputStream& in, const google::protobuf::Descriptor& type, int depth, int64_t& parts) {
+  using Wire = google::protobuf::internal::WireFormatLite;
+  require(depth <= max_nesting, "it is nested more than {} deep", max_nesting);
+  for (uint32_t tag = in.ReadTag(); tag != 0; tag = in.ReadTag()) {
+    const bool has_length = Wire::GetTagWireType(tag) == Wire::WIRETYPE_LENGTH_DELIMITED;
+    const google::protobuf::FieldDescriptor* field = type.FindFieldByNumber(Wire::GetTagFieldNumber(tag));
+    if (has_length && ++parts > max_parts) fail("it has more than {} parts", max_parts);
+    if (has_length && field != nullptr && field->message_type() != nullptr) {
+      const CodedInputStream::Limit outer = in.ReadLengthAndPushLimit();
+      count_parts(in, *field->message_type(), depth + 1, parts);
+      in.PopLimit(outer);
+    } else if (!Wire::SkipField(&in, tag)) {
+      return;
+    }
+  }
+}
+
 template <class Message>
 Message parsed(const std::string& path, std::string_view what) {
   InputFile file(path);
   require(file.remaining() <= INT_MAX, "it is past protobuf's limit of 2 GiB");
+  const std::string bytes = file.read_text(file.remaining());
+  CodedInputStream in(reinterpret_cast<const uint8_t*>(bytes.data()), static_cast<int>(bytes.size()));
+  int64_t parts = 0;
+  count_parts(in, *Message::descriptor(), 0, parts);
   Message message;
-  require(message.ParseFromString(file.read_text(file.remaining())), "it is not an ONNX {}, or it is cut short", what);
+  require(message.ParseFromString(bytes), "it is not an ONNX {}, or it is cut short", what);
   return message;
 }
 

@@ -125,7 +125,7 @@ class BadInput(unittest.TestCase):
             ("integer of 64 bits", request(shape=[2**64])),
             ("too large", request("pad", before=[2**62], after=[2**62])),
             ("out of memory", request("broadcast_to", shape=[1], data=[1]).replace(b"{}", b'{"shape": [1000000000]}')),
-            ("out of memory", request("pad", before=[0], after=[50_000_000])),
+            ("limit of 16777216 elements", request("pad", before=[0], after=[50_000_000])),
         ]:
             with self.subTest(cause):
                 status, output = self.weft("eval", "--threads", "1", stdin=line + b"\n" + request())

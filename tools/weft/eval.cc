@@ -1,4 +1,6 @@
+#include <array>
 #include <istream>
+#include <limits>
 #include <map>
 #include <ostream>
 
@@ -106,9 +108,27 @@ class Request {
 
 using Answerer = std::function<Json(const Request&)>;
 
+constexpr size_t max_line_bytes = 128 << 20;
+
+/// Like std::getline, but it drops the rest of a line once that is past the limit.
+bool read_line(std::istream& in, std::string& line) {
+  line.clear();
+  std::array<char, 1 << 16> piece;
+  while (line.size() <= max_line_bytes) {
+    in.getline(piece.data(), piece.size());
+    const bool has_ended = in.good();
+    line.append(piece.data(), in.gcount() - int{has_ended});
+    if (has_ended || in.eof() || in.bad()) return has_ended || !line.empty();
+    in.clear();
+  }
+  in.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+  return true;
+}
+
 Json answer_to(const std::string& line, const Answerer& answerer) {
   Json answer{{"id", nullptr}};
   try {
+    require(line.size() <= max_line_bytes, "the request is past the limit of {} bytes", max_line_bytes);
     const Json request = detail::parse_json(line);
     if (request.contains("id")) answer["id"] = request["id"];
     answer.update(answerer(Request(request)));
@@ -121,7 +141,7 @@ Json answer_to(const std::string& line, const Answerer& answerer) {
 }
 
 void serve(std::istream& requests, std::ostream& answers, const Answerer& answerer) {
-  for (std::string line; std::getline(requests, line) && answers.good();) {
+  for (std::string line; read_line(requests, line) && answers.good();) {
     if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
     answers << answer_to(line, answerer).dump(-1, ' ', false, Json::error_handler_t::replace) << std::endl;
   }

@@ -180,6 +180,7 @@ class CommandLine {
 }  // namespace weft::tool
 
 int main(int argc, char** argv) {
+  std::ios::sync_with_stdio(false);
   try {
     return weft::tool::CommandLine().run(argc, argv);
   } catch (const std::bad_alloc&) {

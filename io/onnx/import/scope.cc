@@ -10,19 +10,44 @@ namespace {
 constexpr int max_depth = 64;
 constexpr int64_t max_converted_nodes = 500'000;
 
+void require_within_limits(int depth, int64_t nodes) {
+  require(depth <= max_depth, "subgraphs and functions are nested more than {} deep", max_depth);
+  require(nodes <= max_converted_nodes, "the model has more than {} nodes", max_converted_nodes);
+}
+
+/// The nodes of a graph with each call of a function written out. Counting them is far quicker than converting them.
+int64_t count_nodes(const ModelProto& model, const GraphProto& graph, int depth,
+                    std::map<const GraphProto*, int64_t>& counted) {
+  if (const auto found = counted.find(&graph); found != counted.end()) return found->second;
+  int64_t nodes = 0;
+  for (const NodeProto& node : graph.nodes) {
+    require_within_limits(depth, ++nodes);
+    if (const auto called = model.functions.find(node.op); called != model.functions.end()) {
+      nodes += count_nodes(model, called->second.body, depth + 1, counted);
+    }
+    for (const auto& [name, attribute] : node.attributes) {
+      const auto* body = std::get_if<std::shared_ptr<const GraphProto>>(&attribute);
+      if (body != nullptr) nodes += count_nodes(model, **body, depth + 1, counted);
+    }
+  }
+  require_within_limits(depth, nodes);
+  return counted[&graph] = nodes;
+}
+
 }  // namespace
 
 Scope::Scope(Import& import, Graph graph)
-    : import_(import), graph_(std::move(graph)), known_(std::make_shared<KnownValues>()), opset_(import.model.opset) {}
+    : import_(import), graph_(std::move(graph)), known_(std::make_shared<KnownValues>()), opset_(import.model.opset) {
+  std::map<const GraphProto*, int64_t> counted;
+  count_nodes(import.model, import.model.graph, 0, counted);
+}
 
 Scope::Scope(const Scope* outer)
     : import_(outer->import_),
       graph_(outer->graph_),
       known_(outer->known_),
       opset_(outer->opset_),
-      depth_(outer->depth_ + 1) {
-  require(depth_ <= max_depth, "subgraphs and functions are nested more than {} deep", max_depth);
-}
+      depth_(outer->depth_ + 1) {}
 
 void Scope::define(const std::string& name, const Value& value) {
   require(values_.emplace(name, value).second, "the name \"{}\" is given twice", name);
@@ -102,7 +127,8 @@ Attributes Scope::attributes_of(const NodeProto& node) const {
 }
 
 Values Scope::convert(const NodeProto& node) {
-  require(++import_.converted_nodes <= max_converted_nodes, "the model has more than {} nodes", max_converted_nodes);
+  // A graph that is passed to a function may be converted more often than it was counted.
+  require_within_limits(depth_, ++import_.converted_nodes);
   Values inputs;
   for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? Value() : find(name));
   const auto& functions = import_.model.functions;

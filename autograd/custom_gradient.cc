@@ -1,5 +1,7 @@
 #include "weft/autograd/custom_gradient.h"
 
+#include <algorithm>
+
 #include "weft/autograd/custom_gradient_op.h"
 #include "weft/core/graph/function.h"
 #include "weft/ops/create/constants.h"

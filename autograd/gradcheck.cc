@@ -1,5 +1,6 @@
 #include "weft/autograd/gradcheck.h"
 
+#include <algorithm>
 #include <array>
 #include <ostream>
 

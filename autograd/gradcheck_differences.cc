@@ -1,5 +1,6 @@
 #include "weft/autograd/gradcheck_differences.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <numeric>

@@ -1,5 +1,6 @@
 #include "weft/autograd/gradcheck_kernels.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include <fmt/format.h>

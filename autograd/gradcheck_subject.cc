@@ -1,5 +1,6 @@
 #include "weft/autograd/gradcheck_subject.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "weft/core/graph/attributes.h"

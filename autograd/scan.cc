@@ -2,6 +2,7 @@
 // are then copied into the loop. The others stay outside, and run once.
 #include "weft/autograd/scan.h"
 
+#include <algorithm>
 #include <map>
 
 #include "weft/autograd/scan_op.h"

@@ -1,5 +1,7 @@
 #include "weft/autograd/scan_op.h"
 
+#include <algorithm>
+
 #include "weft/autograd/backward_pass.h"
 #include "weft/ops/checks.h"
 #include "weft/ops/create/constants.h"
@@ -25,6 +27,7 @@ std::vector<bool> inputs_behind(const Function& function, ValueId result) {
     }
   }
   std::vector<bool> inputs;
+  inputs.reserve(function.inputs.size());
   for (const ValueId input : function.inputs) inputs.push_back(reached[input.node]);
   return inputs;
 }

@@ -91,6 +91,7 @@ class Fuser {
     for (const int64_t member : group.steps) {
       const Step& step = schedule_.steps[member];
       std::vector<int> operands;
+      operands.reserve(step.inputs.size());
       for (size_t i = 0; i < step.inputs.size(); ++i) operands.push_back(step.reads(i) ? value_of[step.inputs[i]] : -1);
       const SlotId result = step.outputs[0];
       value_of[result] = op.formula.append(step.op, operands, array(result).dtype);

@@ -1,5 +1,6 @@
 #include "weft/io/graph_module.h"
 
+#include <algorithm>
 #include <set>
 
 #include "weft/core/graph/attributes.h"

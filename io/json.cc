@@ -1,5 +1,6 @@
 #include "weft/io/json.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "weft/core/graph/attributes.h"

@@ -1,5 +1,6 @@
 #include "weft/io/npy.h"
 
+#include <algorithm>
 #include <charconv>
 #include <optional>
 

@@ -1,5 +1,6 @@
 #include "weft/io/safetensors.h"
 
+#include <algorithm>
 #include <optional>
 
 #include <nlohmann/json.hpp>

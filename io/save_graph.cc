@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "weft/core/graph/attributes.h"
 #include "weft/core/graph/function.h"
 #include "weft/core/tensor/dim_parts.h"

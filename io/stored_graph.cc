@@ -1,5 +1,6 @@
 #include "weft/io/stored_graph.h"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <span>

@@ -60,6 +60,7 @@ std::vector<Tensor> Batches::next() {
   const Position now = position();
   const int64_t count = std::min(options_.size, rows() - now.row), end = now.row + count;
   std::vector<Tensor> batch;
+  batch.reserve(data_.size());
   for (const Tensor& tensor : data_) batch.push_back(rows_of(tensor, order(now).subspan(now.row, count)));
   const bool is_last = rows() - end < (options_.drop_last ? options_.size : 1);
   position_.set(Tensor::from<int64_t>({now.seed, now.epoch + (is_last ? 1 : 0), is_last ? 0 : end}));

@@ -1,5 +1,6 @@
 #include "weft/nn/checkpoint.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 

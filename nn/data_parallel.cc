@@ -2,6 +2,8 @@
 // bucket over the ranks, and the second Program unpacks the sums for the optimizer.
 #include "weft/nn/data_parallel.h"
 
+#include <algorithm>
+
 #include "weft/autograd/grad.h"
 #include "weft/core/runtime/computation.h"
 #include "weft/nn/trainable.h"

@@ -1,5 +1,6 @@
 #include "weft/nn/loading.h"
 
+#include <algorithm>
 #include <set>
 #include <unordered_map>
 

@@ -1,5 +1,6 @@
 #include "weft/nn/mixed_precision.h"
 
+#include <algorithm>
 #include <array>
 
 #include "weft/core/graph/node.h"

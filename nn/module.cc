@@ -1,5 +1,6 @@
 #include "weft/nn/module.h"
 
+#include <algorithm>
 #include <set>
 #include <unordered_map>
 
@@ -10,6 +11,16 @@
 
 namespace weft {
 namespace detail {
+
+Parameters distinct(std::initializer_list<Parameters> lists) {
+  Parameters all;
+  for (const Parameters& list : lists) {
+    for (const Parameter& parameter : list) {
+      if (std::ranges::find(all, parameter) == all.end()) all.push_back(parameter);
+    }
+  }
+  return all;
+}
 
 /// One pass over a module and its parts.
 struct ModuleWalk {

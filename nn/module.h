@@ -1,7 +1,6 @@
 // A module owns Parameters and belongs to no graph. A copy of a module shares its parameters.
 #pragma once
 
-#include <algorithm>
 #include <functional>
 #include <optional>
 
@@ -11,17 +10,16 @@
 #include "weft/ops/create/rng.h"
 
 namespace weft {
+namespace detail {
+
+Parameters distinct(std::initializer_list<Parameters> lists);
+
+}  // namespace detail
 
 /// The parameters of several modules, in order. One that they share is listed once.
 template <class... Modules>
 Parameters parameters(const Modules&... modules) {
-  Parameters all;
-  for (const Parameters& own : std::initializer_list<Parameters>{modules.parameters()...}) {
-    for (const Parameter& parameter : own) {
-      if (std::find(all.begin(), all.end(), parameter) == all.end()) all.push_back(parameter);
-    }
-  }
-  return all;
+  return detail::distinct({modules.parameters()...});
 }
 
 /// Parameters under dotted names: "encoder.0.weight".

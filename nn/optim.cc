@@ -70,6 +70,8 @@ void Optimizer::set_lr(double lr) const {
   lr_.set(Tensor::full(f64, {}, lr));
 }
 
+Optimizer::~Optimizer() = default;
+
 Updates Optimizer::minimize(const Located& loss) const {
   detail::require_loss(name_, loss);
   return step(grad({loss, loss.where}, parameters_), loss.where);

@@ -28,7 +28,7 @@ struct StepOptions {
 /// What optimizers share. Their state lives in Parameters, so several Programs can share one optimizer.
 class Optimizer {
  public:
-  virtual ~Optimizer() = default;
+  virtual ~Optimizer();
 
   /// The updates of one step down the gradient of `loss`, which has one element.
   [[nodiscard]] Updates minimize(const Located& loss) const;

@@ -1,6 +1,7 @@
 // Checks that all optimizers make. Not public API.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 
 #include "weft/core/graph/node.h"

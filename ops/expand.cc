@@ -1,5 +1,7 @@
 #include "weft/ops/expand.h"
 
+#include <algorithm>
+
 #include "weft/core/graph/attributes.h"
 #include "weft/ops/elementwise/unary.h"
 

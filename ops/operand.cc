@@ -8,6 +8,18 @@
 
 namespace weft {
 
+// Defined here, so that users' programs need not compile the variant.
+Operand::Operand() = default;
+Operand::Operand(const Value& value, Location where) : content_(value), where_(where) {}
+Operand::Operand(const Located& value) : Operand(value, value.where) {}
+Operand::Operand(const Parameter& parameter, Location where) : content_(parameter), where_(where) {}
+Operand::Operand(const Tensor& tensor, Location where) : content_(tensor), where_(where) {}
+Operand::Operand(const Dim& size, Location where) : content_(size), where_(where) {}
+Operand::Operand(const Scalar& number, Location where) : content_(number), where_(where) {}
+Operand::Operand(const Operand& other) = default;
+Operand& Operand::operator=(const Operand& other) = default;
+Operand::~Operand() = default;
+
 Value apply_to_operands(const Op& op, std::initializer_list<Operand> operands) {
   std::optional<Graph> graph;
   std::optional<DType> dtype;

@@ -14,17 +14,20 @@ namespace weft {
 class Operand {
  public:
   /// An absent optional argument.
-  Operand() = default;
-  Operand(const Value& value, Location where = {}) : content_(value), where_(where) {}
-  Operand(const Located& value) : content_(Value(value)), where_(value.where) {}
-  Operand(const Parameter& parameter, Location where = {}) : content_(parameter), where_(where) {}
-  Operand(const Tensor& tensor, Location where = {}) : content_(tensor), where_(where) {}
-  Operand(const Dim& size, Location where = {}) : content_(size), where_(where) {}
-  Operand(const Scalar& number, Location where = {}) : content_(number), where_(where) {}
+  Operand();
+  Operand(const Value& value, Location where = {});
+  Operand(const Located& value);
+  Operand(const Parameter& parameter, Location where = {});
+  Operand(const Tensor& tensor, Location where = {});
+  Operand(const Dim& size, Location where = {});
+  Operand(const Scalar& number, Location where = {});
   template <class T>
-  requires std::is_arithmetic_v<T> Operand(T number, Location where = {}) : content_(Scalar(number)), where_(where) {}
+  requires std::is_arithmetic_v<T> Operand(T number, Location where = {}) : Operand(Scalar(number), where) {}
   template <class T>
-  Operand(std::complex<T> number, Location where = {}) : content_(Scalar(number)), where_(where) {}
+  Operand(std::complex<T> number, Location where = {}) : Operand(Scalar(number), where) {}
+  Operand(const Operand& other);
+  Operand& operator=(const Operand& other);
+  ~Operand();
 
   /// The line that passed it.
   Location where() const { return where_; }

@@ -1,4 +1,6 @@
 // Composite ops that take each row through all their stages at once: softmax, layer norm, and Adam's update.
+#include <algorithm>
+
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/cuts.h"
 #include "weft/backends/cpu/simd/simd.h"

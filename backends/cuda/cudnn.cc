@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <climits>
 
 #include <cudnn.h>
@@ -157,7 +158,7 @@ bool suits_cudnn(const ConvolutionShape& shape) {
 device::Stream::Routine cudnn_convolution(Libraries& libraries, const ConvolutionShape& shape) {
   if (!suits_cudnn(shape) || cudnn() == nullptr) return {};
   const InContext current(libraries.gpu.context());
-  const Convolver convolver(libraries, shape);
+  Convolver convolver(libraries, shape);
   size_t bytes = 0;
   if (!convolver.find_workspace_size(bytes)) return {};
   if (bytes > libraries.dnn_workspace_bytes) {

@@ -1,5 +1,7 @@
 #include "weft/backends/device/device.h"
 
+#include <algorithm>
+
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/device/kernels.h"
 #include "weft/backends/fusion.h"

@@ -1,4 +1,6 @@
 // A work item computes a whole formula for one element.
+#include <algorithm>
+
 #include "weft/backends/device/kernels.h"
 #include "weft/backends/device/prelude.h"
 #include "weft/backends/formula.h"

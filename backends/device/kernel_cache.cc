@@ -60,7 +60,9 @@ void make_room(const fs::path& folder) {
   uintmax_t kept = 0;
   for (const auto& [time, path] : files) {
     const uintmax_t bytes = fs::file_size(path, error);
-    if (!error && (kept += bytes) > max_kept_bytes) fs::remove(path, error);
+    if (error) continue;
+    kept += bytes;
+    if (kept > max_kept_bytes) fs::remove(path, error);
   }
 }
 
@@ -86,7 +88,8 @@ std::vector<BuiltKernel> KernelCache::get(const std::vector<std::string>& source
   std::string program;
   for (const std::string& source : sources) {
     const std::string name = message("weft_{}", new_names.size());
-    if (!kernels_.contains(source) && new_names.emplace(source, name).second) program += "\nKERNEL " + name + source;
+    if (!kernels_.contains(source) && new_names.emplace(source, name).second)
+      program += message("\nKERNEL {}{}", name, source);
   }
   if (!program.empty()) {
     if (logs(LogLevel::debug)) log(LogLevel::debug, message("kernels for {}:{}", driver_.backend(), program));

@@ -1,5 +1,7 @@
 #include "weft/backends/device/kernel_source.h"
 
+#include <algorithm>
+
 #include "weft/backends/device/prelude.h"
 #include "weft/core/runtime/transfers.h"
 #include "weft/core/tensor/storage.h"

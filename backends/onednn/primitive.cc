@@ -110,7 +110,7 @@ Descriptor unconstrained(DType dtype, const Sizes& sizes) {
 }
 
 std::string unless_filled(const Op& /*op*/, const InputTypes& inputs) {
-  const auto is_empty = [](const TensorType* input) { return input != nullptr && input->count() == 0; };
+  const auto is_empty = [](const TensorType* input) { return input != nullptr && input->count() == Dim(0); };
   return std::ranges::any_of(inputs, is_empty) ? "an operand is empty" : "";
 }
 

@@ -46,7 +46,8 @@ std::string binary_of(cl_program program) {
   check(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof(size), &size, nullptr), "read a compiled program");
   std::string binary(size, '\0');
   char* target = binary.data();
-  check(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof(target), &target, nullptr), "read a compiled program");
+  check(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof(target), static_cast<void*>(&target), nullptr),
+        "read a compiled program");
   return binary;
 }
 

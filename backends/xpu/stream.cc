@@ -10,7 +10,7 @@ constexpr size_t preferred_group_size = 256;
 template <class T>
 void set_argument(cl_kernel kernel, size_t position, const T& value) {
   // NOLINTNEXTLINE(bugprone-sizeof-expression): a buffer is passed as its handle.
-  check(clSetKernelArg(kernel, position, sizeof(T), &value), "pass an argument to a kernel");
+  check(clSetKernelArg(kernel, position, sizeof(T), static_cast<const void*>(&value)), "pass an argument to a kernel");
 }
 
 class OpenClStream final : public device::Stream {

@@ -1,5 +1,7 @@
 #include "weft/backends/xpu/xpu.h"
 
+#include <algorithm>
+
 #include "weft/backends/device/device.h"
 #include "weft/backends/xpu/opencl.h"
 

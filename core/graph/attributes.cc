@@ -1,5 +1,7 @@
 #include "weft/core/graph/attributes.h"
 
+#include <algorithm>
+
 #include "weft/core/graph/function.h"
 
 namespace weft::detail {

@@ -43,9 +43,9 @@ class Fields {
   void operator()(std::string_view name, T& attribute) {
     if constexpr (std::is_enum_v<T> && !std::is_same_v<T, DType>) {
       static_assert(sizeof(T) == 1);
-      list_.push_back({name, detail::Choice{reinterpret_cast<uint8_t*>(&attribute), names_of(attribute)}, false});
+      add({name, detail::Choice{reinterpret_cast<uint8_t*>(&attribute), names_of(attribute)}, false});
     } else {
-      list_.push_back({name, &attribute, false});
+      add({name, &attribute, false});
     }
   }
 
@@ -58,6 +58,8 @@ class Fields {
 
  private:
   friend class Op;
+
+  void add(const detail::Field& field);
 
   std::vector<detail::Field> list_;
 };

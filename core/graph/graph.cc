@@ -6,6 +6,12 @@ namespace weft {
 
 using detail::Access;
 
+// Defined here, because inlining them at every use makes users' programs slow to compile.
+Value::Value(const Value& other) = default;
+Value& Value::operator=(const Value& other) = default;
+Value& Value::operator=(Value&& other) noexcept = default;
+Value::~Value() = default;
+
 Graph Value::graph() const { return Access::graph(*this); }
 
 const TensorType& Value::type() const { return Access::data(*this).type(id_); }

@@ -1,5 +1,7 @@
 #include "weft/core/graph/liveness.h"
 
+#include <algorithm>
+
 #include "weft/core/graph/loop.h"
 
 namespace weft::detail {

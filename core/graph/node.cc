@@ -1,5 +1,7 @@
 #include "weft/core/graph/node.h"
 
+#include <algorithm>
+
 namespace weft {
 namespace detail {
 namespace {

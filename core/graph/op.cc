@@ -6,6 +6,8 @@ namespace weft {
 
 Op::Op(detail::OpBody* body) : body_(body) {}
 
+void Fields::add(const detail::Field& field) { list_.push_back(field); }
+
 std::vector<detail::Field> Op::fields() const {
   Fields fields;
   body_->list_fields(fields);

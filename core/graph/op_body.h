@@ -108,6 +108,7 @@ class OpModel final : public OpBody, public T {
     return requires { &T::decompose; };
   }
   Values call_decompose(const Graph& graph, const Values& inputs) const override {
+    // NOLINTNEXTLINE(bugprone-branch-clone): both are empty where T has no decomposition.
     if constexpr (requires(const T& op) { op.decompose(graph); }) {
       return as_list(T::decompose(graph));
     } else if constexpr (requires { &T::decompose; }) {

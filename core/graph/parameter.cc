@@ -1,5 +1,7 @@
 #include "weft/core/graph/parameter.h"
 
+#include <algorithm>
+
 #include "weft/core/graph/node.h"
 #include "weft/core/graph/parameter_state.h"
 

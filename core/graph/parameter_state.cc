@@ -1,5 +1,7 @@
 #include "weft/core/graph/parameter_state.h"
 
+#include <algorithm>
+
 #include "weft/core/tensor/storage.h"
 
 namespace weft::detail {

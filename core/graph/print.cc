@@ -1,5 +1,6 @@
 #include "weft/core/graph/print.h"
 
+#include <algorithm>
 #include <map>
 
 #include "weft/core/graph/function.h"

@@ -1,5 +1,7 @@
 #include "weft/core/graph/updates.h"
 
+#include <algorithm>
+
 #include "weft/core/graph/node.h"
 
 namespace weft {

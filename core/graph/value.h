@@ -32,6 +32,11 @@ class Value {
  public:
   /// No value: an absent optional input.
   Value() = default;
+  Value(const Value& other);
+  Value(Value&& other) noexcept = default;
+  Value& operator=(const Value& other);
+  Value& operator=(Value&& other) noexcept;
+  ~Value();
 
   /// False for a default-constructed Value.
   bool defined() const { return graph_ != nullptr; }

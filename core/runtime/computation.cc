@@ -1,5 +1,7 @@
 #include "weft/core/runtime/computation.h"
 
+#include <algorithm>
+
 namespace weft::detail {
 namespace {
 

@@ -1,5 +1,6 @@
 #include "weft/core/runtime/interpreter.h"
 
+#include <algorithm>
 #include <chrono>
 #include <set>
 

@@ -1,5 +1,7 @@
 #include "weft/core/runtime/loop_kernel.h"
 
+#include <algorithm>
+
 #include "weft/core/graph/loop.h"
 #include "weft/core/runtime/plan.h"
 #include "weft/core/runtime/specialize.h"

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "weft/core/graph/liveness.h"
 #include "weft/core/graph/loop.h"
 #include "weft/core/runtime/finite_check.h"

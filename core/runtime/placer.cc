@@ -1,5 +1,7 @@
 #include "weft/core/runtime/placer.h"
 
+#include <algorithm>
+
 namespace weft::detail {
 
 int64_t keyed_input(const Op& op, const InputTypes& inputs) {
@@ -50,6 +52,7 @@ void Placer::fail_missing() const {
     }
   }
   std::vector<std::string> existing;
+  existing.reserve(dtypes_by_place.size());
   for (const auto& [place, dtypes] : dtypes_by_place) existing.push_back(message("({}, {})", place, join(dtypes, "|")));
   const KernelKey key{std::string(name_), backend_.kernels_of, Layout::any, dtype_};
   fail_at(node_.origin, message("no kernel for {}{}{}; registered: {}", key,

@@ -1,5 +1,7 @@
 #include "weft/core/runtime/plan.h"
 
+#include <algorithm>
+
 #include "weft/core/runtime/specialize.h"
 #include "weft/core/tensor/storage.h"
 

@@ -1,5 +1,6 @@
 #include "weft/core/runtime/profile.h"
 
+#include <algorithm>
 #include <map>
 
 #include <fmt/format.h>

@@ -1,5 +1,6 @@
 #include "weft/core/runtime/program.h"
 
+#include <algorithm>
 #include <list>
 
 #include "weft/core/log.h"

@@ -1,5 +1,7 @@
 #include "weft/core/runtime/registry.h"
 
+#include <algorithm>
+
 #include "weft/core/runtime/backend_def.h"
 
 namespace weft {
@@ -47,6 +49,7 @@ namespace detail {
 const BackendDef& KernelTable::backend(std::string_view name) const {
   if (const auto found = backends.find(name); found != backends.end()) return found->second;
   std::vector<std::string> names;
+  names.reserve(backends.size());
   for (const auto& [known, definition] : backends) names.push_back(known);
   fail("there is no backend \"{}\"; this build has {}", name, join(names));
 }

@@ -1,5 +1,7 @@
 #include "weft/core/runtime/schedule.h"
 
+#include <algorithm>
+
 #include "weft/core/runtime/transfers.h"
 #include "weft/core/tensor/strides.h"
 

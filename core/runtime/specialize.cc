@@ -1,5 +1,6 @@
 #include "weft/core/runtime/specialize.h"
 
+#include <algorithm>
 #include <memory_resource>
 
 #include "weft/core/graph/attributes.h"

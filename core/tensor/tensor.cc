@@ -1,5 +1,7 @@
 #include "weft/core/tensor/tensor.h"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "weft/core/error.h"

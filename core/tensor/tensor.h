@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -23,7 +22,7 @@ class Tensor {
   template <class T>
   static Tensor from(const std::vector<T>& values, const Sizes& sizes) {
     Tensor tensor = uninitialized(dtype_of<T>(), {static_cast<int64_t>(values.size())}).reshaped(sizes);
-    std::copy(values.begin(), values.end(), tensor.data<T>().begin());
+    for (T* element = tensor.data<T>().data(); const T& value : values) *element++ = value;
     return tensor;
   }
   /// A 1-D copy of `values`.

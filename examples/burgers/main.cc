@@ -1,6 +1,7 @@
 // A physics-informed network for Burgers' equation, which it learns from the equation alone:
 //
 //   u_t + u u_x = (0.01 / pi) u_xx  for x in [-1, 1] and t in [0, 1],  u(0, x) = -sin(pi x),  u(t, -1) = u(t, 1) = 0.
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <numbers>

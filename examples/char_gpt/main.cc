@@ -1,4 +1,5 @@
 // Trains a small GPT on the characters of a text file, saves it, and lets it write.
+#include <algorithm>
 #include <cstdio>
 #include <filesystem>
 #include <fstream>

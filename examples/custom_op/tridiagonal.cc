@@ -11,7 +11,7 @@ struct TridiagonalSolve {
   TensorType infer(const TensorType& lower, const TensorType& diagonal, const TensorType& upper,
                    const TensorType& rhs) const {
     require(is_float(rhs.dtype) && rhs.rank() == 1, "rhs must be a vector of floats, not {}", rhs);
-    const Dim n = rhs.dim(0);
+    const Dim& n = rhs.dim(0);
     const auto fits = [&](const TensorType& band, const Dim& length) {
       return band.dtype == rhs.dtype && band.rank() == 1 && band.dim(0).may_equal(length);
     };

@@ -73,7 +73,8 @@ double accuracy_of(const GraphModule& model, const Options& options) {
   int64_t seen = 0;
   for (const std::vector<Tensor>& batch : nn::Batches({pixels, classes}, {.size = options.batch})) {
     right += hits(adapt(batch[0])[0], batch[1])[0].item<double>();
-    if ((seen += batch[1].count()) >= options.tests) break;
+    seen += batch[1].count();
+    if (seen >= options.tests) break;
   }
   return right / static_cast<double>(seen);
 }

@@ -1,5 +1,6 @@
 #include "weft/io/onnx/external_data.h"
 
+#include <algorithm>
 #include <charconv>
 #include <filesystem>
 #include <fstream>

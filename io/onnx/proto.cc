@@ -1,5 +1,6 @@
 #include "weft/io/onnx/proto.h"
 
+#include <algorithm>
 #include <climits>
 
 #include <google/protobuf/io/coded_stream.h>

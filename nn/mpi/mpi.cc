@@ -1,4 +1,5 @@
 // MPI's default is to end the job at any error of its own, so no status needs checking.
+#include <algorithm>
 #include <cstdlib>
 #include <exception>
 #include <thread>

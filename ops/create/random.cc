@@ -1,5 +1,6 @@
 #include "weft/ops/create/random.h"
 
+#include <algorithm>
 #include <numbers>
 
 #include "weft/core/graph/node.h"
@@ -120,7 +121,8 @@ Value random_categorical(const Located& logits, const Rng& rng) {
 }
 
 Value dropout(const Located& x, double probability, const Rng& rng) {
-  if (!(probability >= 0 && probability <= 1) || !is_inexact(x.dtype())) {
+  const bool is_probability = probability >= 0 && probability <= 1;
+  if (!is_probability || !is_inexact(x.dtype())) {
     fail("dropout: takes floats and a probability in [0, 1], not {} and {}{}", x.type(), probability,
          detail::at_line(x.where));
   }

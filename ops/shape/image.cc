@@ -1,5 +1,7 @@
 #include "weft/ops/shape/image.h"
 
+#include <algorithm>
+
 #include "weft/ops/shape/reshape.h"
 #include "weft/ops/shape/transpose.h"
 

@@ -1,5 +1,7 @@
 #include "weft/ops/shape/reshape.h"
 
+#include <algorithm>
+
 #include "weft/ops/builtin.h"
 
 namespace weft {

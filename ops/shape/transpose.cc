@@ -1,5 +1,7 @@
 #include "weft/ops/shape/transpose.h"
 
+#include <algorithm>
+
 #include "weft/core/graph/node.h"
 #include "weft/ops/builtin.h"
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "testing.h"
 
 using namespace weft;

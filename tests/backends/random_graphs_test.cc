@@ -8,7 +8,7 @@ using namespace weft::testing;
 
 namespace {
 
-const CompileOptions plainest{.backend = Backend::cpu, .threads = 1, .optimizations = Optimizations::none()};
+CompileOptions plainest() { return {.backend = Backend::cpu, .threads = 1, .optimizations = Optimizations::none()}; }
 
 /// WEFT_RANDOM_GRAPHS asks for a longer search.
 uint64_t seed_count() {
@@ -26,7 +26,7 @@ TEST_CASE("random graphs give the same results with each optimisation on and off
   for (uint64_t seed = 0; seed < seed_count(); ++seed) {
     CAPTURE(seed);
     const RandomModel model(seed, f64, std::array{3, 40, 384, 509, 1000}[seed % 5]);
-    const std::vector<Tensor> expected = compile(model.inputs, model.outputs, plainest)(model.batch);
+    const std::vector<Tensor> expected = compile(model.inputs, model.outputs, plainest())(model.batch);
     CompileOptions options{.backend = Backend::cpu, .threads = static_cast<int>(1 + seed % 3)};
     model.check(options, expected, 1e-10);
     const PlanSummary plan = compile(model.inputs, model.outputs, options).plan(model.batch);
@@ -42,7 +42,7 @@ TEST_CASE("random graphs agree across backends") {
     for (uint64_t seed = 100; seed < 120 && has_backend(backend); ++seed) {
       CAPTURE(seed);
       const RandomModel model(seed, f32, seed % 4 < 2 ? 5 : 300);
-      model.check({.backend = backend}, compile(model.inputs, model.outputs, plainest)(model.batch), 2e-4);
+      model.check({.backend = backend}, compile(model.inputs, model.outputs, plainest())(model.batch), 2e-4);
     }
   }
 }

@@ -115,7 +115,13 @@ class MixedDevices(unittest.TestCase):
     def train(self, device, **variables):
         result = run("mixed_devices", "--device", device, "--steps", 100, env=environment(**variables))
         self.assertEqual(result.returncode, 0, result.stderr)
-        for kernel in ("conv2d, onednn", f"upload, {device}", f"linear, {device}", f"download, {device}", "gather, cpu"):
+        for kernel in (
+            "conv2d, onednn",
+            f"upload, {device}",
+            f"linear, {device}",
+            f"download, {device}",
+            "gather, cpu",
+        ):
             self.assertIn(f"# ({kernel},", result.stdout)
         self.assertGreater(float(re.search(r"test accuracy: (.*)", result.stdout)[1]), 0.7)
         return result

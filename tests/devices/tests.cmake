@@ -10,10 +10,11 @@ if(WEFT_HAS_XPU)
 
   find_program(WEFT_OCLGRIND oclgrind)
   if(WEFT_OCLGRIND)
+    file(GLOB device_cases conformance/cases/*.jsonl.gz)
     # Oclgrind cannot interpret some of the instructions that its optimizer makes.
     set(oclgrind "'${WEFT_OCLGRIND}' --build-options -cl-opt-disable --check-api --data-races --uniform-writes")
     add_test(NAME conformance/xpu-oclgrind
-             COMMAND ${check} --run "${oclgrind} ${weft} eval --backend xpu" --native .* --only /float32|^signature --every 2 ${cases})
+             COMMAND ${check} --run "${oclgrind} ${weft} eval --backend xpu" --native .* --only /float32|^signature --every 2 ${device_cases})
     set_tests_properties(conformance/xpu-oclgrind PROPERTIES FAIL_REGULAR_EXPRESSION "Kernel:|Oclgrind|OCLGRIND")
     list(APPEND device_tests conformance/xpu-oclgrind)
   endif()

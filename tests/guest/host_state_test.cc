@@ -42,6 +42,7 @@ std::vector<float> probe_arithmetic() {
 TEST_CASE("the host's locale changes no text, and stays as it was") {
   const Scratch scratch;
   const std::string expected = texts(scratch), german = scratch / "de_DE";
+  // NOLINTNEXTLINE(bugprone-command-processor)
   if (std::system(("localedef -i de_DE -f ISO-8859-1 '" + german + "'").c_str()) != 0) {
     MESSAGE("skipped: this machine cannot make a German locale");
     return;

@@ -1,4 +1,5 @@
 // Weft among the threads of a host program.
+#include <algorithm>
 #include <filesystem>
 #include <future>
 #include <set>
@@ -54,7 +55,7 @@ TEST_CASE("Programs of one graph plan for new sizes on several threads at once")
   const Rng rng(0);
   const nn::Linear layer(8, 8, rng);
   const Value x = Graph().input("x", f32, {"batch", 8}), y = mean(tanh(layer(x)));
-  const auto total = [](Program program) {
+  const auto total = [](Program&& program) {
     double sum = 0;
     for (int64_t batch = 1; batch <= 40; ++batch)
       sum += program(Tensor::full(f32, {batch, 8}, batch))[0].item<double>();

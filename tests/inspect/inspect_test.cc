@@ -1,4 +1,6 @@
 // Seeing inside: printed graphs and plans, DOT, profiles and the trap for NaN.
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 #include "testing.h"

@@ -29,7 +29,7 @@ struct Cube {
 };
 
 // The example of docs/saved-graphs.md, which every later version must read.
-const std::string version_1 = R"({
+constexpr const char* version_1 = R"({
   "sizes": [["multiply", 2, "n"]],
   "parameters": [{"name": "scale", "tensor": "scale"}],
   "nodes": [{"op": "input", "attributes": {"name": "x", "dtype": "float32", "shape": ["n", 2]}},
@@ -112,7 +112,7 @@ TEST_CASE("a faulty saved graph is refused with the cause") {
     return error_of([&] { load_text(text); });
   };
   check_mentions(error_of([] { load_text(version_1, "2"); }), {"version 2"});
-  check_mentions(error_of([] { load_text(version_1.substr(0, 100)); }), {"parse error"});
+  check_mentions(error_of([] { load_text(std::string(version_1, 100)); }), {"parse error"});
   check_mentions(error_with("[[2, 0]]", "[[3, 0]]"), {"node 3", "no node 3"});
   check_mentions(error_with("[[2, 0]]", "[[2, 1]]"), {"no output 1"});
   check_mentions(error_with("\"reshape\"", "\"warp\""), {"no op \"warp\""});

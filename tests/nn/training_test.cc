@@ -1,4 +1,6 @@
 // What surrounds a training loop: batches, checkpoints, the progress bar and plots.
+#include <algorithm>
+
 #include "scratch.h"
 #include "testing.h"
 #include "weft/io/file.h"

@@ -1,4 +1,5 @@
 // The constructors and the random ops.
+#include <algorithm>
 #include <numeric>
 
 #include "testing.h"

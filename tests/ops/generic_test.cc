@@ -1,4 +1,5 @@
 // What every op must do, tried on each row of the table of samples.
+#include <algorithm>
 #include <cmath>
 #include <set>
 #include <sstream>

@@ -19,7 +19,9 @@ def blocks(page, language):
 
 
 def call(*command, **options):
-    result = subprocess.run([*map(str, command)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+    result = subprocess.run(
+        [*map(str, command)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
+    )
     if result.returncode != 0:
         raise AssertionError(f"{command} failed:\n{result.stdout}")
     return result.stdout

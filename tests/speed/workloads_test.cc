@@ -13,7 +13,7 @@ TEST_CASE("each workload reaches PyTorch's fifth loss, in a tight arena, and its
   const std::map<std::string, double> fifth_losses{{"policy", 0.3086624}, {"mlp", 1.9802123},   {"pinn", 0.5059385},
                                                    {"cnn", 2.0915501},    {"espcn", 0.3339723}, {"lstm", 2.2711740},
                                                    {"gpt", 4.9740357}};
-  for (const std::string& name : bench::workload_names) {
+  for (const std::string& name : bench::workload_names()) {
     CAPTURE(name);
     const bench::Workload workload = bench::make_workload(name, f32);
     const std::optional<int64_t> at_start = allocation_count();

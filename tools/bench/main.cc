@@ -1,4 +1,5 @@
 // Times training steps by the method of tools/peers/workloads.py, and prints the same JSON lines.
+#include <algorithm>
 #include <chrono>
 #include <iostream>
 
@@ -15,7 +16,7 @@ constexpr int checked_steps = 5, rounds = 10;
 constexpr double round_seconds = 0.15;
 
 struct Options {
-  std::vector<std::string> workloads = bench::workload_names;
+  std::vector<std::string> workloads = bench::workload_names();
   CompileOptions compile;
   std::string dtype = "float32";
   bool mixed_precision = false, plan = false, profile = false;
@@ -54,7 +55,7 @@ void measure(const std::string& name, const Options& options) {
                                    {"step_us", std::round(seconds_per_step(step) * 1e7) / 10},
                                    {"first_step_s", std::round(first_step * 1e3) / 1e3},
                                    {"losses", losses}};
-  std::cout << row.dump() << std::endl;
+  std::cout << row.dump() << '\n' << std::flush;
   if (options.plan) std::cerr << program.plan(workload.batch).text;
   if (options.profile) std::cerr << program.profile(workload.batch, 50).table();
 }
@@ -62,7 +63,7 @@ void measure(const std::string& name, const Options& options) {
 int run(int argc, char** argv) {
   Options options;
   CLI::App app("Times the training steps of the benchmark", "weft-bench");
-  app.add_option("workloads", options.workloads, "By default, all")->check(CLI::IsMember(bench::workload_names));
+  app.add_option("workloads", options.workloads, "By default, all")->check(CLI::IsMember(bench::workload_names()));
   app.add_option("--backend", options.compile.backend, "The backend to run on")->capture_default_str();
   app.add_option("--threads", options.compile.threads, "The most host threads to use")->check(CLI::PositiveNumber);
   app.add_option("--dtype", options.dtype, "Of the parameters and the data")->capture_default_str();

@@ -51,7 +51,7 @@ Tensor drawn(const Sizes& sizes, uint64_t seed, double offset, double scale, DTy
 
 }  // namespace
 
-const std::vector<std::string> workload_names{"policy", "mlp", "pinn", "cnn", "espcn", "lstm", "gpt"};
+std::vector<std::string> workload_names() { return {"policy", "mlp", "pinn", "cnn", "espcn", "lstm", "gpt"}; }
 
 Workload make_workload(const std::string& name, DType dtype) {
   struct Row {

@@ -5,7 +5,7 @@
 
 namespace weft::bench {
 
-extern const std::vector<std::string> workload_names;
+std::vector<std::string> workload_names();
 
 struct Workload {
   Parameters parameters;

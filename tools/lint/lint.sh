@@ -16,10 +16,12 @@ for folder in $(files 'tools/*.py' | xargs -n1 dirname | sort -u); do
   "$python_tools/mypy" --no-error-summary --config-file .mypy.ini "$folder"
 done
 
+# The build's flags and <omp.h> are GCC's, and libstdc++ 12 calls functions that it has deprecated itself.
+flags=(-fno-caret-diagnostics -Wno-unknown-warning-option -Wno-deprecated-declarations
+  "-idirafter$(g++ -print-file-name=include)")
 # From version 22 on, clang-tidy skips system headers, which more than halves its time.
 # What this machine does not build, such as a backend whose library is absent, has no flags to be parsed with.
 for file in ${*:-$(files '*.cc')}; do
   if grep -qF "$PWD/$file\"" "$build/compile_commands.json"; then echo "$file"; else echo "skipped $file" >&2; fi
-done | xargs -r -n1 -P "$(nproc)" clang-tidy-22 -p "$build" --quiet --extra-arg=-fno-caret-diagnostics \
-  --extra-arg=-Wno-unknown-warning-option # The flags are for GCC.
+done | xargs -r -n1 -P "$(nproc)" clang-tidy-22 -p "$build" --quiet "${flags[@]/#/--extra-arg=}"
 echo "lint passed"

@@ -1,4 +1,5 @@
 // Runs ONNX's own backend tests: folders with a model.onnx, and its inputs and outputs in test_data_set_*.
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <iostream>
@@ -98,7 +99,9 @@ Outcome run_test(const fs::path& folder) {
   Outcome outcome{"wrong", "it has no data"};
   try {
     for (const fs::directory_entry& data : fs::directory_iterator(folder)) {
-      if (data.is_directory() && (outcome = run_data_set(folder / "model.onnx", data)).verdict != "passed") break;
+      if (!data.is_directory()) continue;
+      outcome = run_data_set(folder / "model.onnx", data);
+      if (outcome.verdict != "passed") break;
     }
   } catch (const Error& error) {
     return {"wrong", error.what()};

@@ -143,7 +143,7 @@ Json answer_to(const std::string& line, const Answerer& answerer) {
 void serve(std::istream& requests, std::ostream& answers, const Answerer& answerer) {
   for (std::string line; read_line(requests, line) && answers.good();) {
     if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
-    answers << answer_to(line, answerer).dump(-1, ' ', false, Json::error_handler_t::replace) << std::endl;
+    answers << answer_to(line, answerer).dump(-1, ' ', false, Json::error_handler_t::replace) << '\n' << std::flush;
   }
 }
 

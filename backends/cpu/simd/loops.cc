@@ -134,7 +134,7 @@ HWY_INLINE Vector<float> error_function(Vector<float> x) {
   return hn::CopySignToAbs(hn::IfThenElse(hn::Lt(size, splat(0.5F)), near, far), x);
 }
 
-HWY_INLINE Vector<float> normal_distribution(Vector<float> x) {
+[[maybe_unused]] HWY_INLINE Vector<float> normal_distribution(Vector<float> x) {
   return hn::MulAdd(error_function(hn::Mul(x, splat(1 / std::numbers::sqrt2_v<float>))), splat(0.5F), splat(0.5F));
 }
 

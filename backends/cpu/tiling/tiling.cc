@@ -1,5 +1,6 @@
 #include "weft/backends/cpu/tiling/tiling.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "weft/core/tensor/storage.h"

@@ -1,4 +1,6 @@
 // Ops that carry a state along an axis.
+#include <algorithm>
+
 #include "weft/autograd/scan.h"
 #include "weft/core/graph/loop.h"
 #include "weft/io/onnx/export/lowering.h"

@@ -1,5 +1,7 @@
 #include "weft/io/onnx/export/lowering.h"
 
+#include <algorithm>
+
 #include "weft/io/stored_graph.h"
 #include "weft/ops/expand.h"
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "weft/core/graph/liveness.h"
 #include "weft/core/tensor/dim_parts.h"
 #include "weft/io/file.h"

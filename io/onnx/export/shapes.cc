@@ -1,4 +1,6 @@
 // Ops that make tensors of sizes, and those that move elements.
+#include <algorithm>
+
 #include "weft/io/onnx/export/lowering.h"
 
 namespace weft::detail::onnx {
@@ -34,7 +36,8 @@ Value summed_to(S s) {
   Shape split;
   Axes summed;
   for (int64_t axis = 0; axis < s[0].rank(); ++axis) {
-    const Dim size = s[0].dim(axis), kept = target[axis];
+    const Dim size = s[0].dim(axis);
+    const Dim& kept = target[axis];
     if (kept != size) summed.push_back(std::ssize(split));
     split = joined(split, kept == size || kept == 1 ? Shape{size} : Shape{size / max(kept, 1), kept});
   }

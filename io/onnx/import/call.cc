@@ -1,5 +1,7 @@
 #include "weft/io/onnx/import/call.h"
 
+#include <algorithm>
+
 #include "weft/io/onnx/import/scope.h"
 
 namespace weft::detail::onnx {

@@ -1,5 +1,6 @@
 #include "weft/io/onnx/import/known_values.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
@@ -139,6 +140,7 @@ Fractions calculated(const Node& node, const std::vector<const Elements*>& input
   const std::string& name = node.op.name();
   const int64_t count = node.outputs[0].count().value();
   std::vector<Fractions> operands;
+  operands.reserve(inputs.size());
   for (const Elements* input : inputs) operands.push_back(input != nullptr ? fractions_in(*input) : Fractions());
   if ((name == "prod" || name == "sum") && count == 1) {
     const Fractions& all = operands[0];

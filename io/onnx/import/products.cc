@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "weft/io/onnx/import/call.h"
 
 namespace weft::detail::onnx {

@@ -134,7 +134,7 @@ class Resize {
       const Value share = where(real(r.count) > 1, i / max(r.count - 1, 1), 0.5);
       return (r.start + share * (r.end - r.start)) * last;
     }
-    const Value centre = (i + 0.5) * r.denominator / r.numerator;
+    Value centre = (i + 0.5) * r.denominator / r.numerator;
     if (coordinates_ == "tf_half_pixel_for_nn") return centre;
     if (coordinates_ == "pytorch_half_pixel") return where(real(r.count) > 1, centre - 0.5, 0);
     if (coordinates_ == "half_pixel_symmetric") return 0.5 * real(r.length) * (1 - r.count / extent) + centre - 0.5;

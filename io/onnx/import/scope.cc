@@ -1,5 +1,7 @@
 #include "weft/io/onnx/import/scope.h"
 
+#include <algorithm>
+
 #include "weft/io/onnx/import/call.h"
 #include "weft/io/stored_graph.h"
 

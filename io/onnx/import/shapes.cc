@@ -1,4 +1,5 @@
 // Ops that make tensors, and those that only rearrange elements.
+#include <algorithm>
 #include <cmath>
 
 #include "weft/io/onnx/import/call.h"

@@ -85,6 +85,7 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram* program) {
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int /*count*/, const char* const* /*options*/) {
   close(mkstemp(program->library.data()));
   const std::string command = "'" CXX "' -x c++ -std=gnu++14 -w -shared -fPIC - -o '" + program->library + "'";
+  // NOLINTNEXTLINE(bugprone-command-processor)
   FILE* compiler = popen(command.c_str(), "w");
   if (compiler == nullptr) return NVRTC_ERROR_INTERNAL_ERROR;
   std::fputs(translated(program->source).c_str(), compiler);

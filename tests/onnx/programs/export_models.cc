@@ -21,7 +21,7 @@ GraphModule cnn(const Rng& rng) {
   const nn::Conv2d first(1, 32, 3, rng, {.padding = 1}), second(32, 64, 3, rng, {.padding = 1});
   const nn::Linear hidden(3136, 128, rng), head(128, 10, rng);
   const Value x = input({1, 28, 28}), features = max_pool2d(relu(second(max_pool2d(relu(first(x)), 2))), 2);
-  const Value logits = head(relu(hidden(flatten(features, 1)))), loss = sum(square(logits));
+  const Value logits = head(relu(hidden(flatten(features, 1)))), loss = 100 * sum(square(logits));
   return {{x}, {{"logits", logits}, {"saliency", grad(loss, x)}, {"weight_gradient", grad(loss, second.weight)}}};
 }
 

@@ -144,7 +144,8 @@ void Plan::run_step(std::span<const std::byte* const> inputs, std::span<std::byt
   for (const Patch& patch : input_patches_)
     *patch.argument = const_cast<std::byte*>(inputs[patch.tensor]) + patch.offset;
   for (const Patch& patch : output_patches_) *patch.argument = outputs[patch.tensor] + patch.offset;
-  schedule_.home != nullptr&& profile == nullptr ? interpreter_.enqueue() : interpreter_.run(profile);
+  const bool only_queues = schedule_.home != nullptr && profile == nullptr;
+  only_queues ? interpreter_.enqueue() : interpreter_.run(profile);
 }
 
 }  // namespace weft::detail

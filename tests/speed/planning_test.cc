@@ -6,14 +6,14 @@ using namespace weft;
 
 namespace {
 
-/// The processor time to build, differentiate and plan an unrolled recurrence with about so many nodes forward.
+/// The processor time to build, differentiate, plan and run an unrolled recurrence with about so many nodes forward.
 double seconds_to_plan(int64_t nodes) {
   const std::clock_t start = std::clock();
   const Value x = Graph().input("x", f32, {4, 8});
   const Value weight = x.graph().read(Parameter(Tensor(f32, {8, 8})));
   Value h = x;
   for (int64_t made = 0; made < nodes; made += 4) h = tanh(matmul(h, weight) + x) * h;
-  compile({x}, {grad(sum(h), weight)}, {.threads = 1}).plan({Tensor(f32, {4, 8})});
+  compile({x}, {grad(sum(h), weight)}, {.threads = 1})(Tensor(f32, {4, 8}));
   return static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
 }
 

@@ -19,7 +19,8 @@ int main(int argc, char** argv) {
     // The first output's last axis counts as classes, and each row is to name the first.
     const Value& scores = model.outputs()[0];
     const Value loss = -mean(select(log_softmax(scores, -1), -1, 0));
-    const optim::SGD sgd(model.parameters(), {.lr = 1e-2}, {.clip_norm = 1});
+    // The step is short, because folding batch normalization into the weights makes the loss very curved.
+    const optim::SGD sgd(model.parameters(), {.lr = 1e-3}, {.clip_norm = 1});
     std::cout << compile(model.inputs(), {loss}, {.updates = sgd.minimize(loss)})(batch)[0].item<double>() << ' '
               << compile(model.inputs(), {loss})(batch)[0].item<double>() << '\n';
   } catch (const std::exception& error) {

@@ -16,8 +16,9 @@ for folder in $(files 'tools/*.py' | xargs -n1 dirname | sort -u); do
   "$python_tools/mypy" --no-error-summary --config-file .mypy.ini "$folder"
 done
 
-# The build's flags and <omp.h> are GCC's, and libstdc++ 12 calls functions that it has deprecated itself.
-flags=(-fno-caret-diagnostics -Wno-unknown-warning-option -Wno-deprecated-declarations
+# The build's flags and <omp.h> are GCC's, libstdc++ 12 calls functions that it has deprecated itself, and doctest's
+# macros use __COUNTER__.
+flags=(-fno-caret-diagnostics -Wno-unknown-warning-option -Wno-deprecated-declarations -Wno-c2y-extensions
   "-idirafter$(g++ -print-file-name=include)")
 # From version 22 on, clang-tidy skips system headers, which more than halves its time.
 # What this machine does not build, such as a backend whose library is absent, has no flags to be parsed with.

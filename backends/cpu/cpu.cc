@@ -4,6 +4,7 @@
 #include "weft/backends/cpu/products.h"
 #include "weft/backends/cpu/simd/simd.h"
 #include "weft/backends/cpu/tiling/tiling.h"
+#include "weft/backends/cpu/winograd/winograd.h"
 #include "weft/backends/fusion.h"
 #include "weft/ops/expand.h"
 
@@ -12,6 +13,7 @@ namespace {
 
 void rewrite(Schedule& schedule, const PlanOptions& options) {
   if (options.optimizations.regroup_products) regroup_products(schedule, options);
+  if (options.optimizations.winograd) use_winograd(schedule, options);
   if (options.optimizations.fuse) fuse_elementwise(schedule, name);
 }
 
@@ -51,6 +53,8 @@ BackendDef register_backend(KernelRegistry& kernels) {
   register_running_kernels(kernels);
   register_solve_kernels(kernels);
   register_tiled_kernel(kernels);
+  register_winograd_conv_kernels(kernels);
+  register_winograd_weight_kernels(kernels);
   return backend;
 }
 

@@ -23,12 +23,13 @@ class RightMatrix {
   int64_t packed_bytes() const;
   /// Packs the panels of these columns, which start at the start of a panel.
   void pack(std::byte* packed, const std::byte* b, Range columns) const;
+  /// Packs some rows of one panel.
+  void pack_block(std::byte* block, const std::byte* b, Range depths, Range columns) const;
 
  private:
   friend class Gemm;
 
   int64_t padded(int64_t columns) const;
-  void pack_block(std::byte* block, const std::byte* b, Range depths, Range columns) const;
 
   Offsets depths_;
   int64_t columns_, column_stride_, bytes_;

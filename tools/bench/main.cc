@@ -77,7 +77,8 @@ int run(int argc, char** argv) {
                                               {"elide_views", &on.elide_views},
                                               {"in_place", &on.in_place},
                                               {"tile", &on.tile},
-                                              {"regroup_products", &on.regroup_products}};
+                                              {"regroup_products", &on.regroup_products},
+                                              {"winograd", &on.winograd}};
   std::vector<std::string> without;
   app.add_option("--without", without, "An optimisation to switch off")
       ->allow_extra_args(false)

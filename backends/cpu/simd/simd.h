@@ -94,4 +94,34 @@ struct VectorPooling {
 };
 const VectorPooling& vector_pooling(DType dtype);
 
+/// A square of pixels with contiguous channels. Offsets count elements. A square of 2 x 2 that the image's edge cuts
+/// off has a step of 0.
+struct Patch {
+  int64_t offset, down, across;
+};
+
+/// Patches that are listed, or evenly spaced.
+struct PatchLayout {
+  const Patch* list = nullptr;
+  int64_t down = 0, across = 0, next = 0;
+
+  Patch operator[](int64_t i) const { return list != nullptr ? list[i] : Patch{i * next, down, across}; }
+};
+
+struct PatchTransform {
+  std::byte* to;
+  PatchLayout target;
+  const std::byte* from;
+  PatchLayout source;
+  int64_t patches, channels;
+};
+
+/// Winograd's transforms, between 4 x 4 components and the source's 4 x 4 pixels, 3 x 3 weights or 2 x 2 results.
+struct VectorPatches {
+  using Function = void (*)(const PatchTransform& transform);
+
+  Function source, weight, weight_grad, result, result_grad;
+};
+const VectorPatches& vector_patches(DType dtype);
+
 }  // namespace weft::detail::cpu

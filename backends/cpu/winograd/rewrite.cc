@@ -1,0 +1,79 @@
+#include "weft/backends/cpu/cpu.h"
+#include "weft/backends/cpu/gemm.h"
+#include "weft/backends/cpu/winograd/winograd.h"
+#include "weft/ops/layers/conv.h"
+
+namespace weft::detail::cpu {
+namespace {
+
+// The products must outweigh the transforms of the patches, and those of the weights.
+constexpr int64_t least_channels = 16, least_patches = 64;
+
+class WinogradRewriter {
+ public:
+  WinogradRewriter(Schedule& schedule, const PlanOptions& options) : schedule_(schedule), options_(options) {}
+
+  void run() {
+    for (Step& step : schedule_.take_steps()) {
+      if (!is_convolution(step) || !replace(step)) schedule_.steps.push_back(std::move(step));
+    }
+  }
+
+ private:
+  Sizes sizes(SlotId slot) const { return schedule_.slots[slot].array.sizes; }
+
+  /// A kernel that a user registered has no traits, and stays.
+  static bool is_convolution(const Step& step) {
+    return step.when == Step::When::each_run && step.op.get_if<Convolution>() != nullptr &&
+           step.entry->key.backend == name && step.traits().cuts != nullptr;
+  }
+
+  static bool repays(const Convolution& conv, const Sizes& weight, const Sizes& y) {
+    const bool fits = weight[2] == 3 && weight[3] == 3 && conv.stride == Sizes{1, 1} && conv.dilation == Sizes{1, 1} &&
+                      conv.groups == 1 && std::max(conv.padding[0], conv.padding[1]) <= 2;
+    return fits && std::min(weight[0], weight[1]) >= least_channels && y[0] * (y[2] / 2) * (y[3] / 2) >= least_patches;
+  }
+
+  bool replace(const Step& step) {
+    const bool is_forward = step.op.name() == "conv2d";
+    const SlotId x = step.inputs[0], weight = step.inputs[1], bias_or_dout = step.inputs[2], result = step.outputs[0];
+    if (!repays(step.op.get<Convolution>(), sizes(weight), sizes(is_forward ? result : bias_or_dout))) return false;
+    if (is_forward) {
+      add(step, WinogradConv{}, {x, components(step, weight, false), bias_or_dout}, result);
+    } else if (step.op.name() == "conv2d_grad_input") {
+      add(step, WinogradConv{}, {bias_or_dout, components(step, weight, true), none}, result);
+    } else {
+      const SlotId sums = schedule_.add_slot(
+          {{step.entry->key.dtype, {patch_components, sizes(weight)[1], sizes(weight)[0]}, {}, true}});
+      add(step, WinogradConvGrad{}, {x, bias_or_dout}, sums);
+      add(step, WinogradWeightGrad{}, {sums}, result);
+    }
+    return true;
+  }
+
+  /// A step of their own, so that tiles share them.
+  SlotId components(const Step& conv, SlotId weight, bool backward) {
+    const DType dtype = conv.entry->key.dtype;
+    const int64_t count =
+        patch_components * packed_count(dtype, sizes(weight)[backward ? 0 : 1], sizes(weight)[backward ? 1 : 0]);
+    const bool folds = options_.optimizations.fold_constants && schedule_.slots[weight].constant;
+    const SlotId result = schedule_.add_slot({.array = {dtype, {count}, {}, true}, .constant = folds});
+    add(conv, WinogradWeight{backward}, {weight}, result);
+    if (folds) schedule_.steps.back().when = Step::When::at_planning;
+    return result;
+  }
+
+  void add(const Step& conv, const Op& op, std::vector<SlotId> inputs, SlotId output) {
+    schedule_.steps.push_back(
+        {op, &schedule_.table->at(op.name(), name, conv.entry->key.dtype), std::move(inputs), {output}, conv.origin});
+  }
+
+  Schedule& schedule_;
+  const PlanOptions& options_;
+};
+
+}  // namespace
+
+void use_winograd(Schedule& schedule, const PlanOptions& options) { WinogradRewriter(schedule, options).run(); }
+
+}  // namespace weft::detail::cpu

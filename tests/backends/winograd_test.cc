@@ -1,0 +1,70 @@
+#include "testing.h"
+
+using namespace weft;
+using namespace weft::testing;
+
+namespace {
+
+/// A convolution and its three gradients.
+struct Layer {
+  Values inputs, outputs;
+  std::vector<Tensor> batch;
+
+  Layer(DType dtype, const Sizes& images, const Sizes& weight, const Conv2dOptions& options) {
+    const Graph graph;
+    const Rng rng(0);
+    for (const Sizes& sizes : {images, weight, Sizes{weight[0]}}) {
+      batch.push_back(rng.normal(sizes, 0, 0.3, dtype));
+      inputs.push_back(graph.input("input" + std::to_string(inputs.size()), dtype, Shape(sizes.begin(), sizes.end())));
+    }
+    const Value y = conv2d(inputs[0], inputs[1], inputs[2], options);
+    outputs = grad(sum(sin(y)), inputs);
+    outputs.push_back(y);
+  }
+
+  /// Checks the results against those of the direct kernels, and returns how many of Winograd's ran.
+  int64_t check(const CompileOptions& options, double tolerance) const {
+    const std::vector<Tensor> expected =
+        compile(inputs, outputs, {.backend = Backend::cpu, .optimizations = {.winograd = false}})(batch);
+    Program program = compile(inputs, outputs, options);
+    const std::vector<Tensor> got = program(batch);
+    for (size_t k = 0; k < got.size(); ++k) check_close(got[k], expected[k], tolerance);
+    const PlanSummary plan = program.plan(batch);
+    return count_kernels(plan, "winograd_conv") + count_kernels(plan, "winograd_conv_grad");
+  }
+};
+
+}  // namespace
+
+TEST_CASE("Winograd's convolutions agree with the direct ones at any size, padding and number of threads") {
+  const Rng rng(1);
+  const auto draw = [&](int64_t low, int64_t high) { return rng.integers({}, low, high + 1).item<int64_t>(); };
+  for (int round = 0; round < 48; ++round) {
+    const DType dtype = round % 2 == 0 ? f32 : f64;
+    const bool is_one_image = round % 4 < 2;
+    const int64_t side = is_one_image ? 18 : 4, ins = draw(16, 80);
+    const Sizes images{is_one_image ? 1 : draw(64, 70), ins, side + draw(0, 7), side + draw(0, 7)};
+    const Layer layer(dtype, images, {draw(16, 80), ins, 3, 3}, {.padding = {draw(0, 2), draw(0, 2)}});
+    CAPTURE(round);
+    const CompileOptions options{.threads = 1 + round % 3, .optimizations = {.tile = round % 8 < 4}};
+    CHECK(layer.check(options, dtype == f32 ? 1e-5 : 1e-13) == 3);
+  }
+}
+
+TEST_CASE("other convolutions stay direct") {
+  const Sizes images{8, 32, 16, 16};
+  CHECK(Layer(f64, images, {32, 32, 3, 3}, {.stride = {1, 2}}).check({}, 0) == 0);
+  CHECK(Layer(f64, images, {32, 32, 3, 3}, {.dilation = {2, 1}}).check({}, 0) == 0);
+  CHECK(Layer(f64, images, {32, 32, 3, 3}, {.padding = 3}).check({}, 0) == 0);
+  CHECK(Layer(f64, images, {32, 16, 3, 3}, {.groups = 2}).check({}, 0) == 0);
+  CHECK(Layer(f64, images, {32, 32, 3, 2}, {}).check({}, 0) == 0);
+}
+
+TEST_CASE("a NaN in a patch reaches only the windows that hold it") {
+  Layer layer(f32, {1, 16, 20, 20}, {16, 16, 3, 3}, {.padding = 1});
+  layer.batch[0].set(5 * 20 + 5, std::numeric_limits<float>::quiet_NaN());
+  const Value y = layer.outputs.back();
+  Program count = compile(layer.inputs, {sum(cast(y != y, i64))});
+  CHECK(count_kernels(count.plan(layer.batch), "winograd_conv") == 1);
+  CHECK(count(layer.batch)[0].item<int64_t>() == 16 * 9);
+}

@@ -57,14 +57,14 @@ struct ResultGrad {
   }
 };
 
-/// Applies the rule along the rows and then along the columns, for at most `count` channels.
+/// Applies the rule along the rows and then along the columns, for one vector of channels.
 template <class Rule, class T>
-HWY_INLINE void transform_patch(T* to, Patch target, const T* from, Patch source, int64_t count) {
+HWY_INLINE void transform_patch(T* to, Patch target, const T* from, Patch source) {
   using V = Vector<T>;
   const auto read = [&](int i, int j) __attribute__((always_inline)) {
     const bool is_cut_off = Rule::from == 2 && ((i == 1 && source.down == 0) || (j == 1 && source.across == 0));
     if (i >= Rule::from || j >= Rule::from || is_cut_off) return splat(T(0));
-    return load(from + i * source.down + j * source.across, count);
+    return load(from + i * source.down + j * source.across);
   };
   const auto row = [&](int i) __attribute__((always_inline)) {
     return Rule::apply(Line<V>{read(i, 0), read(i, 1), read(i, 2), read(i, 3)});
@@ -74,10 +74,10 @@ HWY_INLINE void transform_patch(T* to, Patch target, const T* from, Patch source
   const auto write_column = [&](int j, V Line<V>::*part) __attribute__((always_inline)) {
     const Line<V> y = Rule::apply(Line<V>{a.*part, b.*part, c.*part, d.*part});
     T* const top = to + j * target.across;
-    if (Rule::to > 3) store(y.d, top + 3 * target.down, count);
-    if (Rule::to > 2) store(y.c, top + 2 * target.down, count);
-    store(y.b, top + target.down, count);
-    store(y.a, top, count);
+    if (Rule::to > 3) store(y.d, top + 3 * target.down);
+    if (Rule::to > 2) store(y.c, top + 2 * target.down);
+    store(y.b, top + target.down);
+    store(y.a, top);
   };
   if (Rule::to > 3) write_column(3, &Line<V>::d);
   if (Rule::to > 2) write_column(2, &Line<V>::c);
@@ -92,9 +92,11 @@ void transform(const PatchTransform& arguments) {
     const Patch target = p.target[i], source = p.source[i];
     T* const to = reinterpret_cast<T*>(p.to) + target.offset;
     const T* const from = reinterpret_cast<const T*>(p.from) + source.offset;
-    int64_t c = 0;
-    for (; c + lanes<T> <= p.channels; c += lanes<T>) transform_patch<Rule>(to + c, target, from + c, source, lanes<T>);
-    if (c < p.channels) transform_patch<Rule>(to + c, target, from + c, source, p.channels - c);
+    for (int64_t channel = 0; channel < p.channels; channel += lanes<T>) {
+      // The last vector overlaps the one before it, which costs much less than a part of a vector.
+      const int64_t first = std::min(channel, p.channels - lanes<T>);
+      transform_patch<Rule>(to + first, target, from + first, source);
+    }
   }
 }
 

@@ -35,13 +35,17 @@ struct Window {
 template <class T, void (*pool)(const Window&, const T* x, const T* from, T* to)>
 void pool_image(const ImageWindows& windows, const std::byte* x, const std::byte* from, std::byte* to) {
   const int64_t channels = windows.channels;
+  const bool partition = windows.partition;
   int64_t pixel = 0;
   for (const WindowSpan rows : windows.rows) {
     for (const WindowSpan columns : windows.columns) {
-      for (int64_t channel = 0; channel < channels; channel += lanes<T>) {
-        pool({rows, columns, channel, channels - channel, pixel + channel, windows.partition},
-             reinterpret_cast<const T*>(x), reinterpret_cast<const T*>(from), reinterpret_cast<T*>(to));
-      }
+      const auto pool_vector = [&](int64_t channel, int64_t count) __attribute__((always_inline)) {
+        pool({rows, columns, channel, count, pixel + channel, partition}, reinterpret_cast<const T*>(x),
+             reinterpret_cast<const T*>(from), reinterpret_cast<T*>(to));
+      };
+      int64_t channel = 0;
+      for (; channel + lanes<T> <= channels; channel += lanes<T>) pool_vector(channel, lanes<T>);
+      if (channel < channels) pool_vector(channel, channels - channel);
       pixel += channels;
     }
   }

@@ -113,7 +113,8 @@ struct PatchTransform {
   PatchLayout target;
   const std::byte* from;
   PatchLayout source;
-  int64_t patches, channels;
+  int64_t patches;
+  int64_t channels;  ///< At least a vector of them.
 };
 
 /// Winograd's transforms, between 4 x 4 components and the source's 4 x 4 pixels, 3 x 3 weights or 2 x 2 results.

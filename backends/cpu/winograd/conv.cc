@@ -16,7 +16,7 @@ constexpr int64_t block_patches = 60;
 struct Components {
   int64_t channels, stride;  ///< The stride is an odd number of cache lines, so that the matrices use different sets.
 
-  Components(const Array& images)
+  explicit Components(const Array& images)
       : channels(images.sizes[1]),
         stride((ceil_div(block_patches * channels * size_of(images.dtype), storage_alignment) | 1) * storage_alignment /
                size_of(images.dtype)) {}

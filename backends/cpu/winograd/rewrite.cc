@@ -6,7 +6,8 @@
 namespace weft::detail::cpu {
 namespace {
 
-// The products must outweigh the transforms of the patches, and those of the weights.
+// The products must outweigh the transforms of the patches, and those of the weights. The channels also fill the
+// widest vector.
 constexpr int64_t least_channels = 16, least_patches = 64;
 
 class WinogradRewriter {

@@ -68,3 +68,11 @@ TEST_CASE("a NaN in a patch reaches only the windows that hold it") {
   CHECK(count_kernels(count.plan(layer.batch), "winograd_conv") == 1);
   CHECK(count(layer.batch)[0].item<int64_t>() == 16 * 9);
 }
+
+TEST_CASE("Winograd's kernels take a constant view as the weight, and serve a transposed convolution") {
+  Layer layer(f64, {2, 16, 15, 15}, {16, 16, 3, 3}, {});
+  const Value& x = layer.inputs[0];
+  const Value weight = transpose(x.graph().constant(layer.batch[1]), {1, 0, 3, 2});
+  layer.outputs = {conv2d(x, weight), conv2d_transpose(x, weight)};
+  CHECK(layer.check({}, 1e-13) == 2);
+}

@@ -17,11 +17,15 @@ struct Formula {
     std::string name;
     DType dtype;  ///< Of the result.
     std::vector<int> operands;
+
+    auto operator<=>(const Term&) const = default;
   };
 
   std::vector<DType> inputs;
   std::vector<Term> terms{};
   std::vector<int> outputs{};  ///< Each is a term of its own.
+
+  auto operator<=>(const Formula&) const = default;
 
   int value_count() const { return static_cast<int>(inputs.size() + terms.size()); }
   DType dtype(int value) const {

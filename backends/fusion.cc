@@ -1,6 +1,7 @@
 #include "weft/backends/fusion.h"
 
 #include <algorithm>
+#include <map>
 #include <memory_resource>
 #include <unordered_map>
 
@@ -45,9 +46,10 @@ class Fuser {
   const Array& array(SlotId slot) const { return schedule_.slots[slot].array; }
 
   bool is_fusable(const Step& step) const {
+    if (step.traits().may_overwrite != formula_may_overwrite) return false;
     const Aligned* aligned = step.op.get_if<Aligned>();
     return step.when == Step::When::each_run && step.entry->key.backend == backend_ &&
-           step.traits().may_overwrite == formula_may_overwrite && (aligned == nullptr || aligned->axis == -1);
+           (aligned == nullptr || aligned->axis == -1);
   }
 
   void assign(int64_t position) {
@@ -101,7 +103,9 @@ class Fuser {
       op.formula.outputs.push_back(value_of[result]);
     }
     const KernelEntry& kernel = schedule_.table->at("fused", backend_, array(outputs[0]).dtype);
-    return {std::move(op), &kernel, std::move(inputs), std::move(outputs), last.origin};
+    // Steps that have one op can share a prepared kernel.
+    const Op& shared = ops_.try_emplace({op.formula, op.ops}, op).first->second;
+    return {shared, &kernel, std::move(inputs), std::move(outputs), last.origin};
   }
 
   Schedule& schedule_;
@@ -110,6 +114,7 @@ class Fuser {
   std::vector<int32_t> uses_;
   std::vector<int64_t> group_of_;  // By slot.
   std::vector<Group> groups_;
+  std::map<std::pair<Formula, std::string>, Op> ops_;
 };
 
 }  // namespace

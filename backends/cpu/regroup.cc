@@ -14,7 +14,11 @@ namespace {
 constexpr int64_t max_packed_elements = 1 << 19;
 
 Step product_step(const Schedule& schedule, Step step) {
-  step.op = Product{transpositions_of(step.op)};
+  // Steps that have one op can share a prepared kernel.
+  static const std::array<Op, 4> products{Product{{false, false}}, Product{{false, true}}, Product{{true, false}},
+                                          Product{{true, true}}};
+  const MatmulOptions options = transpositions_of(step.op);
+  step.op = products[2 * options.transpose_x + options.transpose_y];
   step.entry = &schedule.table->at(step.op.name(), name, step.entry->key.dtype);
   step.inputs.resize(Product::input_count, none);
   return step;

@@ -12,11 +12,6 @@ using FunctionPointer = std::shared_ptr<const Function>;
 // Larger constants are told apart by address, which spares reading them.
 constexpr size_t compared_constant_bytes = 256;
 
-void append_sizes(const Sizes& sizes, std::string& key) {
-  append_bytes(sizes.size(), key);
-  for (const int64_t size : sizes) append_bytes(size, key);
-}
-
 void append_tensor(const Tensor& tensor, std::string& key) {
   append_bytes(tensor.dtype(), key);
   append_sizes(tensor.sizes(), key);
@@ -41,6 +36,11 @@ std::string value_text(const Field& field) {
                  [](std::string* text) { return "\"" + *text + "\""; },
                  [](FunctionPointer*) { return std::string("subgraph"); }, [](auto* value) { return text_of(*value); }},
       field.target);
+}
+
+void append_sizes(const Sizes& sizes, std::string& key) {
+  append_bytes(sizes.size(), key);
+  for (const int64_t size : sizes) append_bytes(size, key);
 }
 
 void append_identity(const Op& op, std::string& key) {

@@ -20,6 +20,7 @@ std::string value_text(const Field& field);
 /// Appends bytes that two ops share only if they are the same op with the same attributes, to the bit.
 /// All sizes must be constant.
 void append_identity(const Op& op, std::string& key);
+void append_sizes(const Sizes& sizes, std::string& key);
 
 template <class T>
 void append_bytes(const T& value, std::string& key) {

@@ -8,14 +8,26 @@ GraphCopier::GraphCopier(Graph source, Graph target, OpTransform transform)
     : source_(std::move(source)),
       target_(std::move(target)),
       transform_(std::move(transform)),
-      copies_(Access::data(source_).nodes.size()) {}
+      first_copy_(Access::data(source_).nodes.size(), -1) {}
+
+Value GraphCopier::operator[](ValueId original) const {
+  return original.present() ? Access::value(target_, copies_[first_copy_[original.node] + original.output]) : Value();
+}
+
+void GraphCopier::remember(int32_t node, const Values& copies) {
+  first_copy_[node] = static_cast<int32_t>(copies_.size());
+  for (const Value& copy : copies) {
+    require(!copy.defined() || &Access::data(copy) == &Access::data(target_), "the values belong to different graphs");
+    copies_.push_back(Access::id(copy));
+  }
+}
 
 void GraphCopier::copy_node(int32_t node) {
   const Node& original = Access::data(source_).nodes[node];
   const Origin& ambient = Access::data(target_).ambient;
   const InheritScope scope(target_, ambient.op != nullptr ? ambient : original.origin);
   if (const auto* read = original.op.get_if<ReadOp>()) {
-    copies_[node] = {target_.read(read->parameter)};
+    remember(node, {target_.read(read->parameter)});
     return;
   }
   Op op = original.op;
@@ -27,12 +39,12 @@ void GraphCopier::copy_node(int32_t node) {
   Values inputs;
   inputs.reserve(original.inputs.size());
   for (const ValueId id : original.inputs) inputs.push_back((*this)[id]);
-  copies_[node] = add_resolved(target_, op, inputs);
+  remember(node, add_resolved(target_, op, inputs));
 }
 
 Values GraphCopier::copy(const std::vector<ValueId>& roots) {
   const std::vector<bool> needed = reachable(Access::data(source_), roots, Follow::all_inputs);
-  for (int32_t node = 0; node < std::ssize(copies_); ++node) {
+  for (int32_t node = 0; node < std::ssize(first_copy_); ++node) {
     if (needed[node] && !has_copied(node)) copy_node(node);
   }
   Values values;

@@ -16,21 +16,22 @@ class GraphCopier {
   GraphCopier(Graph source, Graph target, OpTransform transform = {});
 
   /// Makes `copy` stand for the only output of `original`'s node.
-  void bind(ValueId original, const Value& copy) { copies_[original.node] = {copy}; }
-  bool has_copied(int32_t node) const { return !copies_[node].empty(); }
+  void bind(ValueId original, const Value& copy) { remember(original.node, {copy}); }
+  bool has_copied(int32_t node) const { return first_copy_[node] >= 0; }
   /// Copies one node, whose inputs are copied already. It keeps its origin, unless the target has an op to blame.
   void copy_node(int32_t node);
   /// Copies all that `roots` depend on.
   Values copy(const std::vector<ValueId>& roots);
 
-  Value operator[](ValueId original) const {
-    return original.present() ? copies_[original.node][original.output] : Value();
-  }
+  Value operator[](ValueId original) const;
 
  private:
+  void remember(int32_t node, const Values& copies);
+
   Graph source_, target_;
   OpTransform transform_;
-  std::vector<Values> copies_;
+  std::vector<int32_t> first_copy_;  // By node, where its outputs start among the copies.
+  std::vector<ValueId> copies_;
 };
 
 /// A graph with a list of inputs and of outputs. An op that owns a subgraph holds one as an attribute.

@@ -43,7 +43,7 @@ class Waits {
 };
 
 void launch(const Instruction& instruction) {
-  blaming(*instruction.step, [&] { instruction.launch(instruction.call); });
+  blaming(*instruction.step, [&] { (*instruction.launch)(instruction.call); });
 }
 
 double microseconds_now() {
@@ -113,7 +113,7 @@ void Interpreter::run_stages() const {
 void Interpreter::run_timed(Profile& profile) const {
   for (const Stage& stage : stages_) {
     for (const Instruction& instruction : stage.instructions) {
-      detail::run_timed(*instruction.step, instruction.launch, instruction.call, stage.queue, profile);
+      detail::run_timed(*instruction.step, *instruction.launch, instruction.call, stage.queue, profile);
     }
   }
 }

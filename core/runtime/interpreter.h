@@ -10,7 +10,7 @@ namespace weft::detail {
 
 /// A step whose kernel is prepared and whose arguments are bound.
 struct Instruction {
-  Launch launch;
+  const Launch* launch;
   KernelCall call;
   const Step* step;
   Queue* queue;  ///< Null on the host.

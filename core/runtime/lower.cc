@@ -21,7 +21,8 @@ class Lowering {
 
   Schedule run() && {
     const Liveness live(graph_, computation_.roots());
-    schedule_.slots.reserve(graph_.nodes.size());
+    // Some nodes have several outputs, and later passes add a few slots.
+    schedule_.slots.reserve(graph_.nodes.size() * 3 / 2);
     schedule_.steps.reserve(graph_.nodes.size());
     add_slots(live);
     for (int64_t i = 0; i < std::ssize(computation_.inputs); ++i) {

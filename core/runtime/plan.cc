@@ -1,7 +1,9 @@
 #include "weft/core/runtime/plan.h"
 
 #include <algorithm>
+#include <unordered_map>
 
+#include "weft/core/graph/attributes.h"
 #include "weft/core/runtime/specialize.h"
 #include "weft/core/tensor/storage.h"
 
@@ -21,6 +23,27 @@ std::shared_ptr<std::byte> allocate_on(Device* device, int64_t bytes) {
 
 // Constants and the caller's inputs pass through the same untyped arguments as outputs do. No kernel writes them.
 std::byte* address_of(const Tensor& tensor) { return const_cast<std::byte*>(tensor.bytes().data()); }
+
+/// All that a step's kernel is prepared for, as bytes.
+std::string identity(const Schedule& schedule, const Step& step) {
+  std::string key;
+  key.reserve(80 * (step.inputs.size() + step.outputs.size()));
+  append_bytes(step.entry, key);
+  append_bytes(&step.op.body(), key);
+  append_bytes(step.inputs.size(), key);
+  for (const auto* slots : {&step.inputs, &step.outputs}) {
+    for (const SlotId slot : *slots) {
+      append_bytes(slot != none, key);
+      if (slot == none) continue;
+      const Array& array = schedule.slots[slot].array;
+      append_bytes(array.dtype, key);
+      append_bytes(array.present, key);
+      append_sizes(array.sizes, key);
+      append_sizes(array.strides, key);
+    }
+  }
+  return key;
+}
 
 }  // namespace
 
@@ -62,12 +85,17 @@ Launch Plan::prepare(const Step& step, int threads) {
 }
 
 void Plan::prepare_all(int threads) {
-  std::vector<std::pair<const Step*, Launch>> prepared;
+  std::vector<std::pair<const Step*, const Launch*>> prepared;
   prepared.reserve(schedule_.steps.size());
+  std::unordered_map<std::string, const Launch*> shared;
   size_t argument_count = 0;
   for (const Step& step : schedule_.steps) {
     if (step.when == Step::When::never) continue;
-    prepared.emplace_back(&step, prepare(step, threads));
+    // A kernel that can be cut keeps no state, so the equal steps of an unrolled loop share it.
+    const Launch* own = nullptr;
+    const Launch*& launch = step.traits().cuts != nullptr ? shared[identity(schedule_, step)] : own;
+    if (launch == nullptr) launch = &launches_.emplace_back(prepare(step, threads));
+    prepared.emplace_back(&step, launch);
     argument_count += step.inputs.size() + step.outputs.size();
   }
   for (Place& place : places_) {
@@ -79,8 +107,8 @@ void Plan::prepare_all(int threads) {
   void** arguments = arguments_.data();
   std::vector<Instruction> folded, repeated;
   repeated.reserve(prepared.size());
-  for (auto& [step, launch] : prepared) {
-    (step->when == Step::When::at_planning ? folded : repeated).push_back(bind(*step, std::move(launch), arguments));
+  for (const auto& [step, launch] : prepared) {
+    (step->when == Step::When::at_planning ? folded : repeated).push_back(bind(*step, *launch, arguments));
     arguments += step->inputs.size() + step->outputs.size();
   }
   std::ranges::sort(read_parameters_);
@@ -89,14 +117,14 @@ void Plan::prepare_all(int threads) {
   interpreter_ = Interpreter(schedule_, std::move(repeated));
 }
 
-Instruction Plan::bind(const Step& step, Launch launch, void** arguments) {
+Instruction Plan::bind(const Step& step, const Launch& launch, void** arguments) {
   const Place& place = place_of(schedule_.device_of(step));
   for (size_t i = 0; i < step.inputs.size(); ++i) {
     if (step.reads(i)) bind_argument(step.inputs[i], arguments + i, read_parameters_);
   }
   void** outputs = arguments + step.inputs.size();
   for (size_t k = 0; k < step.outputs.size(); ++k) bind_argument(step.outputs[k], outputs + k, written_parameters_);
-  return {std::move(launch), {arguments, outputs, place.scratch.get()}, &step, place.queue};
+  return {&launch, {arguments, outputs, place.scratch.get()}, &step, place.queue};
 }
 
 void Plan::bind_argument(SlotId id, void** argument, std::vector<ParameterUse>& parameters) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <span>
 #include <vector>
 
@@ -57,12 +58,13 @@ class Plan {
   void add_place(Device* device, const PlanOptions& options, Queue* shared_queue);
   Launch prepare(const Step& step, int threads);
   void prepare_all(int threads);
-  Instruction bind(const Step& step, Launch launch, void** arguments);
+  Instruction bind(const Step& step, const Launch& launch, void** arguments);
   void bind_argument(SlotId id, void** argument, std::vector<ParameterUse>& parameters);
 
   std::vector<Array> inputs_;
   Schedule schedule_;
   std::vector<Place> places_;  // The host is first.
+  std::deque<Launch> launches_;
   std::vector<void*> arguments_;
   std::vector<Patch> input_patches_, output_patches_;
   std::vector<ParameterUse> read_parameters_, written_parameters_;

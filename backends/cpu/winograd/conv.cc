@@ -1,4 +1,6 @@
 // The kernels take a block of patches at a time: they transform it, and multiply each component's matrix.
+#include <algorithm>
+
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/cuts.h"
 #include "weft/backends/cpu/gemm.h"

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/gemm.h"
 #include "weft/backends/cpu/winograd/winograd.h"
@@ -15,6 +17,7 @@ class WinogradRewriter {
   WinogradRewriter(Schedule& schedule, const PlanOptions& options) : schedule_(schedule), options_(options) {}
 
   void run() {
+    if (std::ranges::none_of(schedule_.steps, is_convolution)) return;
     for (Step& step : schedule_.take_steps()) {
       if (!is_convolution(step) || !replace(step)) schedule_.steps.push_back(std::move(step));
     }
@@ -25,7 +28,7 @@ class WinogradRewriter {
 
   /// A kernel that a user registered has no traits, and stays.
   static bool is_convolution(const Step& step) {
-    return step.when == Step::When::each_run && step.op.get_if<Convolution>() != nullptr &&
+    return step.when == Step::When::each_run && step.op.name().starts_with("conv2d") &&
            step.entry->key.backend == name && step.traits().cuts != nullptr;
   }
 

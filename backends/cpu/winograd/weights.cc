@@ -1,4 +1,6 @@
 // Between weights of 3 x 3 and their components. Here a patch is the taps of one source channel.
+#include <algorithm>
+
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/gemm.h"
 #include "weft/backends/cpu/winograd/winograd.h"

@@ -64,9 +64,9 @@ void run_timed(const Step& step, const Launch& launch, KernelCall call, Queue* q
   profile.events.push_back({step.entry->key, op_label(origin), origin.scope ? *origin.scope : "", start, duration});
 }
 
-Interpreter::Interpreter(const Schedule& schedule, std::vector<Instruction> instructions) {
+Interpreter::Interpreter(const Schedule& schedule, const std::vector<Instruction>& instructions) {
   Waits all_waits(schedule);
-  for (Instruction& instruction : instructions) {
+  for (const Instruction& instruction : instructions) {
     Queue* queue = instruction.queue;
     if (queue != nullptr && std::ranges::count(queues_, queue) == 0) queues_.push_back(queue);
     std::vector<Queue*> waits = all_waits.before(instruction);
@@ -74,7 +74,7 @@ Interpreter::Interpreter(const Schedule& schedule, std::vector<Instruction> inst
     if (stages_.empty() || !waits.empty() || stages_.back().queue != queue || stages_.back().replays != replays) {
       stages_.push_back({std::move(waits), queue, replays});
     }
-    stages_.back().instructions.push_back(std::move(instruction));
+    stages_.back().instructions.push_back(instruction);
   }
 }
 

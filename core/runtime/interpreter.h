@@ -21,7 +21,7 @@ struct Instruction {
 class Interpreter {
  public:
   Interpreter() = default;
-  Interpreter(const Schedule& schedule, std::vector<Instruction> instructions);
+  Interpreter(const Schedule& schedule, const std::vector<Instruction>& instructions);
 
   /// No device has work left when it returns or throws. With a `profile` to add to, it times each instruction alone.
   void run(Profile* profile = nullptr) const;

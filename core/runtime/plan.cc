@@ -113,8 +113,8 @@ void Plan::prepare_all(int threads) {
   }
   std::ranges::sort(read_parameters_);
   read_parameters_.erase(std::unique(read_parameters_.begin(), read_parameters_.end()), read_parameters_.end());
-  Interpreter(schedule_, std::move(folded)).run();
-  interpreter_ = Interpreter(schedule_, std::move(repeated));
+  Interpreter(schedule_, folded).run();
+  interpreter_ = Interpreter(schedule_, repeated);
 }
 
 Instruction Plan::bind(const Step& step, const Launch& launch, void** arguments) {

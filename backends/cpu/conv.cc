@@ -228,22 +228,17 @@ Launch prepare_grad_weight(KernelSetup& setup) {
   };
 }
 
-/// Along the batch. Each tile packs the weights anew, which only so many pixels repay.
-std::vector<Cut> batch_cuts(Cut cut, const Array& images) {
-  constexpr int64_t least_tile_pixels = 768;
-  cut.most_tiles = images.sizes[0] * images.sizes[2] * images.sizes[3] / least_tile_pixels;
-  cut.leads = true;
-  return cut.most_tiles > 1 ? std::vector{cut} : std::vector<Cut>{};
-}
+// Each tile packs the weights anew, which only so many pixels repay.
+constexpr int64_t least_tile_pixels = 768;
 
 std::vector<Cut> conv_cuts(const KernelSetup& setup) {
-  return batch_cuts({{0, Cut::whole, Cut::whole}, {0}}, setup.outputs[0]);
+  return batch_cuts({{0, Cut::whole, Cut::whole}, {0}}, setup.outputs[0], least_tile_pixels);
 }
 std::vector<Cut> grad_input_cuts(const KernelSetup& setup) {
-  return batch_cuts({{0, Cut::whole, 0}, {0}}, setup.inputs[2]);
+  return batch_cuts({{0, Cut::whole, 0}, {0}}, setup.inputs[2], least_tile_pixels);
 }
 std::vector<Cut> grad_weight_cuts(const KernelSetup& setup) {
-  return batch_cuts({{0, Cut::whole, 0}, {Cut::summed}}, setup.inputs[2]);
+  return batch_cuts({{0, Cut::whole, 0}, {Cut::summed}}, setup.inputs[2], least_tile_pixels);
 }
 
 }  // namespace

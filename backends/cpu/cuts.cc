@@ -33,4 +33,10 @@ std::vector<Cut> first_axis_cuts(const KernelSetup& setup) {
   return {{Axes(setup.inputs.size(), 0), Axes(setup.outputs.size(), 0)}};
 }
 
+std::vector<Cut> batch_cuts(Cut cut, const Array& images, int64_t least_tile_pixels) {
+  cut.most_tiles = images.sizes[0] * images.sizes[2] * images.sizes[3] / least_tile_pixels;
+  cut.leads = true;
+  return cut.most_tiles > 1 ? std::vector{cut} : std::vector<Cut>{};
+}
+
 }  // namespace weft::detail::cpu

@@ -31,6 +31,9 @@ std::vector<Cut> elementwise_cuts(const KernelSetup& setup);
 /// Along the first axis of every array.
 std::vector<Cut> first_axis_cuts(const KernelSetup& setup);
 
+/// `cut`, which is along the batch of `images` and leads, if they make several tiles of so many pixels.
+std::vector<Cut> batch_cuts(Cut cut, const Array& images, int64_t least_tile_pixels);
+
 /// The axis of `operand` that lies along `axis` of `result`, given that its own first axis lies along `first_axis`.
 /// It is `Cut::whole` if the operand is absent or is broadcast there.
 int64_t aligned_axis(const Array& operand, const Array& result, int64_t axis, int64_t first_axis);

@@ -38,6 +38,10 @@ struct ProductSum {
 /// Moves additions into the products that they read, and packs the right operands that repay it.
 void regroup_products(Schedule& schedule, const PlanOptions& options);
 
+/// Appends a step in which `op` packs `source` into `count` elements, and returns them. It folds if it can.
+SlotId append_packing(Schedule& schedule, const PlanOptions& options, const Op& op, SlotId source, int64_t count,
+                      const Origin& origin);
+
 /// `KernelTraits::cuts` of the backend's own matmul, linear and product kernels, and of no others.
 std::vector<Cut> product_cuts(const KernelSetup& setup);
 

@@ -148,16 +148,7 @@ class Packer {
     const bool transpose = transpositions_of(product.op).transpose_y;
     const DType dtype = array(y).dtype;
     const int64_t count = packed_count(dtype, array(y).sizes[transpose ? 1 : 0], array(y).sizes[transpose ? 0 : 1]);
-    const bool folds = options_.optimizations.fold_constants && schedule_.slots[y].constant;
-    const SlotId panels = schedule_.add_slot({.array = {dtype, {count}, {}, true}, .constant = folds});
-    const Op op = Pack{transpose};
-    schedule_.steps.push_back({op,
-                               &schedule_.table->at(op.name(), name, dtype),
-                               {y},
-                               {panels},
-                               product.origin,
-                               folds ? Step::When::at_planning : Step::When::each_run});
-    return panels;
+    return append_packing(schedule_, options_, Pack{transpose}, y, count, product.origin);
   }
 
   Schedule& schedule_;
@@ -166,6 +157,20 @@ class Packer {
 };
 
 }  // namespace
+
+SlotId append_packing(Schedule& schedule, const PlanOptions& options, const Op& op, SlotId source, int64_t count,
+                      const Origin& origin) {
+  const DType dtype = schedule.slots[source].array.dtype;
+  const bool folds = options.optimizations.fold_constants && schedule.slots[source].constant;
+  const SlotId packed = schedule.add_slot({.array = {dtype, {count}, {}, true}, .constant = folds});
+  schedule.steps.push_back({op,
+                            &schedule.table->at(op.name(), name, dtype),
+                            {source},
+                            {packed},
+                            origin,
+                            folds ? Step::When::at_planning : Step::When::each_run});
+  return packed;
+}
 
 void regroup_products(Schedule& schedule, const PlanOptions& options) {
   AdditionMerger(schedule).run();

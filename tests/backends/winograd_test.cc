@@ -76,3 +76,12 @@ TEST_CASE("Winograd's kernels take a constant view as the weight, and serve a tr
   layer.outputs = {conv2d(x, weight), conv2d_transpose(x, weight)};
   CHECK(layer.check({}, 1e-13) == 2);
 }
+
+TEST_CASE("a weight that several convolutions share is transformed once each way") {
+  Layer layer(f64, {2, 16, 16, 16}, {16, 16, 3, 3}, {});
+  Value h = layer.inputs[0];
+  for (int step = 0; step < 3; ++step) h = tanh(conv2d(h, layer.inputs[1], layer.inputs[2], {.padding = 1}));
+  layer.outputs = grad(sum(h), layer.inputs);
+  CHECK(layer.check({}, 1e-12) == 9);
+  CHECK(count_kernels(compile(layer.inputs, layer.outputs).plan(layer.batch), "winograd_weight") == 2);
+}

@@ -154,18 +154,14 @@ Launch prepare_conv_grad(KernelSetup& setup) {
   };
 }
 
-/// Along the batch, into tiles that fill a block.
-std::vector<Cut> batch_cuts(Cut cut, const Array& y) {
-  cut.most_tiles = y.sizes[0] * y.sizes[2] * y.sizes[3] / (4 * block_patches);
-  cut.leads = true;
-  return cut.most_tiles > 1 ? std::vector{cut} : std::vector<Cut>{};
-}
+// A tile fills a block.
+constexpr int64_t least_tile_pixels = 4 * block_patches;
 
 std::vector<Cut> conv_cuts(const KernelSetup& setup) {
-  return batch_cuts({{0, Cut::whole, Cut::whole}, {0}}, setup.outputs[0]);
+  return batch_cuts({{0, Cut::whole, Cut::whole}, {0}}, setup.outputs[0], least_tile_pixels);
 }
 std::vector<Cut> conv_grad_cuts(const KernelSetup& setup) {
-  return batch_cuts({{0, 0}, {Cut::accumulated}}, setup.inputs[1]);
+  return batch_cuts({{0, 0}, {Cut::accumulated}}, setup.inputs[1], least_tile_pixels);
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <map>
 
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/gemm.h"
+#include "weft/backends/cpu/products.h"
 #include "weft/backends/cpu/winograd/winograd.h"
 #include "weft/ops/layers/conv.h"
 
@@ -55,16 +57,13 @@ class WinogradRewriter {
     return true;
   }
 
-  /// A step of their own, so that tiles share them.
+  /// A step of their own, so that tiles, and all uses of the weight, share them.
   SlotId components(const Step& conv, SlotId weight, bool backward) {
-    const DType dtype = conv.entry->key.dtype;
-    const int64_t count =
-        patch_components * packed_count(dtype, sizes(weight)[backward ? 0 : 1], sizes(weight)[backward ? 1 : 0]);
-    const bool folds = options_.optimizations.fold_constants && schedule_.slots[weight].constant;
-    const SlotId result = schedule_.add_slot({.array = {dtype, {count}, {}, true}, .constant = folds});
-    add(conv, WinogradWeight{backward}, {weight}, result);
-    if (folds) schedule_.steps.back().when = Step::When::at_planning;
-    return result;
+    const auto [found, is_new] = components_.try_emplace({weight, backward}, none);
+    if (!is_new) return found->second;
+    const int64_t count = patch_components * packed_count(conv.entry->key.dtype, sizes(weight)[backward ? 0 : 1],
+                                                          sizes(weight)[backward ? 1 : 0]);
+    return found->second = append_packing(schedule_, options_, WinogradWeight{backward}, weight, count, conv.origin);
   }
 
   void add(const Step& conv, const Op& op, std::vector<SlotId> inputs, SlotId output) {
@@ -74,6 +73,7 @@ class WinogradRewriter {
 
   Schedule& schedule_;
   const PlanOptions& options_;
+  std::map<std::pair<SlotId, bool>, SlotId> components_;  // By weight, and whether they go backward.
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "weft/core/graph/op.h"
+#include "weft/core/graph/op/op.h"
 
 namespace weft::detail {
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <utility>
 
-#include "weft/core/graph/op_body.h"
+#include "weft/core/graph/op/op_body.h"
 
 namespace weft {
 namespace detail {

@@ -1,6 +1,6 @@
 #include "weft/autograd/jacobian.h"
 
-#include "weft/autograd/scan.h"
+#include "weft/autograd/control/scan.h"
 #include "weft/core/graph/node.h"
 #include "weft/ops/checks.h"
 #include "weft/ops/create/constants.h"

@@ -4,9 +4,9 @@
 #include <string>
 
 #include "weft/core/graph/updates.h"
-#include "weft/core/runtime/options.h"
+#include "weft/core/kernel/registry.h"
+#include "weft/core/plan/options.h"
 #include "weft/core/runtime/program.h"
-#include "weft/core/runtime/registry.h"
 
 namespace weft {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "weft/core/graph/op.h"
+#include "weft/core/graph/op/op.h"
 #include "weft/ops/shape/image.h"
 
 namespace weft::detail {

@@ -1,7 +1,7 @@
 // A matmul or linear step as a batch of matrix products, for any backend's kernel.
 #pragma once
 
-#include "weft/core/runtime/kernel.h"
+#include "weft/core/kernel/kernel.h"
 #include "weft/core/tensor/strides.h"
 #include "weft/ops/linalg/matmul.h"
 

@@ -47,6 +47,6 @@ if(WEFT_HAS_NVRTC AND EXISTS ${WEFT_NVRTC_INCLUDE_DIR}/cuda.h)
 endif()
 
 if(WEFT_HAS_XPU OR WEFT_HAS_CUDA)
-  weft_sources(backends/device/*.cc)
+  weft_sources(backends/device/*.cc backends/device/*/*.cc)
   target_link_libraries(weft PRIVATE ${CMAKE_DL_LIBS})
 endif()

@@ -49,7 +49,8 @@ function(weft_sources)
   endif()
 endfunction()
 
-weft_sources(core/*.cc core/*/*.cc ops/*.cc ops/*/*.cc backends/*.cc autograd/*.cc io/*.cc nn/*.cc)
+weft_sources(core/*.cc core/*/*.cc core/*/*/*.cc ops/*.cc ops/*/*.cc backends/*.cc backends/loops/*.cc autograd/*.cc
+             autograd/*/*.cc io/*.cc io/tensors/*.cc io/graph/*.cc nn/*.cc nn/*/*.cc)
 weft_sources(INNER_LOOPS backends/cpu/*.cc backends/cpu/*/*.cc)
 # Vector loops are built for AVX-512, AVX2 and the baseline. Their loops index fixed-size vectors, which rules out SVE.
 target_compile_definitions(weft PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")

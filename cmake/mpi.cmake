@@ -10,7 +10,7 @@ if(NOT WEFT_WITH_MPI OR NOT MPI_FOUND)
   return()
 endif()
 
-add_library(weft-mpi ${PROJECT_SOURCE_DIR}/nn/mpi/mpi.cc)
+add_library(weft-mpi ${PROJECT_SOURCE_DIR}/nn/parallel/mpi/mpi.cc)
 add_library(weft::mpi ALIAS weft-mpi)
 weft_configure(weft-mpi)
 set_target_properties(weft-mpi PROPERTIES POSITION_INDEPENDENT_CODE ON EXPORT_NAME mpi)

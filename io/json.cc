@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "weft/core/graph/attributes.h"
+#include "weft/core/graph/op/attributes.h"
 
 namespace weft::detail {
 namespace {

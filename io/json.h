@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "weft/core/graph/op.h"
+#include "weft/core/graph/op/op.h"
 
 namespace weft::detail {
 

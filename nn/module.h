@@ -6,7 +6,7 @@
 
 #include "weft/core/graph/graph.h"
 #include "weft/core/graph/updates.h"
-#include "weft/io/safetensors.h"
+#include "weft/io/tensors/safetensors.h"
 #include "weft/ops/create/rng.h"
 
 namespace weft {

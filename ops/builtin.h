@@ -1,7 +1,7 @@
 // What the source of each family of ops needs: the other ops, the checks, and the registry.
 #pragma once
 
-#include "weft/core/graph/op_registry.h"
+#include "weft/core/graph/op/op_registry.h"
 #include "weft/ops/checks.h"
 #include "weft/ops/ops.h"
 

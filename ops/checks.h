@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "weft/core/graph/op.h"
+#include "weft/core/graph/op/op.h"
 
 namespace weft::detail {
 

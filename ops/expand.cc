@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "weft/core/graph/attributes.h"
+#include "weft/core/graph/op/attributes.h"
 #include "weft/ops/elementwise/unary.h"
 
 namespace weft::detail {

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "weft/core/graph/attributes.h"
 #include "weft/core/graph/node.h"
+#include "weft/core/graph/op/attributes.h"
 #include "weft/ops/create/constants.h"
 
 namespace weft {

@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <variant>
 
-#include "weft/core/graph/op.h"
+#include "weft/core/graph/op/op.h"
 
 namespace weft {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "weft/core/runtime/backend_def.h"
+#include "weft/core/plan/backend_def.h"
 
 namespace weft::testing {
 

@@ -1,11 +1,11 @@
 #include "weft/backends/cpu/cpu.h"
 
 #include "weft/backends/cpu/parallel.h"
-#include "weft/backends/cpu/products.h"
+#include "weft/backends/cpu/products/products.h"
 #include "weft/backends/cpu/simd/simd.h"
 #include "weft/backends/cpu/tiling/tiling.h"
 #include "weft/backends/cpu/winograd/winograd.h"
-#include "weft/backends/fusion.h"
+#include "weft/backends/loops/fusion.h"
 #include "weft/ops/expand.h"
 
 namespace weft::detail::cpu {

@@ -1,8 +1,8 @@
 // The cpu backend, which has a kernel for every primitive op and dtype.
 #pragma once
 
-#include "weft/core/runtime/backend_def.h"
-#include "weft/core/runtime/registry.h"
+#include "weft/core/kernel/registry.h"
+#include "weft/core/plan/backend_def.h"
 
 namespace weft::detail::cpu {
 

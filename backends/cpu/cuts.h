@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "weft/core/runtime/kernel.h"
+#include "weft/core/kernel/kernel.h"
 
 namespace weft::detail {
 

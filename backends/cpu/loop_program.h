@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "weft/backends/cpu/loops.h"
-#include "weft/backends/formula.h"
+#include "weft/backends/loops/formula.h"
 
 namespace weft::detail::cpu {
 

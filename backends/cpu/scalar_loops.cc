@@ -2,7 +2,7 @@
 #include <functional>
 #include <utility>
 
-#include "weft/backends/cpu/arithmetic.h"
+#include "weft/backends/cpu/kernels/arithmetic.h"
 #include "weft/backends/cpu/loops.h"
 #include "weft/core/tensor/element.h"
 

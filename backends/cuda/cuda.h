@@ -1,7 +1,7 @@
 // The cuda backend: kernels by NVRTC, products by cuBLAS, convolutions by cuDNN, and steps replayed as CUDA graphs.
 #pragma once
 
-#include "weft/core/runtime/registry.h"
+#include "weft/core/kernel/registry.h"
 
 namespace weft::detail::cuda {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "weft/backends/cpu/cpu.h"
-#include "weft/backends/device/kernels.h"
-#include "weft/backends/fusion.h"
+#include "weft/backends/device/kernels/kernels.h"
+#include "weft/backends/loops/fusion.h"
 
 namespace weft::detail::device {
 namespace {

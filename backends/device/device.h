@@ -2,7 +2,7 @@
 #pragma once
 
 #include "weft/backends/device/driver.h"
-#include "weft/core/runtime/backend_def.h"
+#include "weft/core/plan/backend_def.h"
 
 namespace weft::detail::device {
 

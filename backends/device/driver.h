@@ -5,7 +5,7 @@
 #include <span>
 
 #include "weft/backends/device/kernel_cache.h"
-#include "weft/core/runtime/device.h"
+#include "weft/core/kernel/device.h"
 #include "weft/ops/layers/conv.h"
 
 namespace weft::detail::device {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "weft/backends/device/prelude.h"
-#include "weft/core/runtime/transfers.h"
+#include "weft/core/plan/transfers.h"
 #include "weft/core/tensor/storage.h"
 
 namespace weft::detail::device {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "weft/backends/device/driver.h"
-#include "weft/core/runtime/kernel.h"
+#include "weft/core/kernel/kernel.h"
 #include "weft/core/tensor/strides.h"
 
 namespace weft::detail::device {

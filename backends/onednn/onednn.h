@@ -1,6 +1,6 @@
 #pragma once
 
-#include "weft/core/runtime/registry.h"
+#include "weft/core/kernel/registry.h"
 
 namespace weft::detail::onednn {
 

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "weft/backends/onednn/versions.h"
-#include "weft/core/runtime/registry.h"
+#include "weft/core/kernel/registry.h"
 
 namespace weft::detail::onednn {
 

@@ -1,7 +1,7 @@
 // The xpu backend: any OpenCL 1.2 device, with CLBlast for products.
 #pragma once
 
-#include "weft/core/runtime/registry.h"
+#include "weft/core/kernel/registry.h"
 
 namespace weft::detail::xpu {
 

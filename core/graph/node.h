@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "weft/core/graph/op.h"
+#include "weft/core/graph/op/op.h"
 
 namespace weft::detail {
 

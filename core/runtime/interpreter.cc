@@ -4,7 +4,7 @@
 #include <chrono>
 #include <set>
 
-#include "weft/core/runtime/transfers.h"
+#include "weft/core/plan/transfers.h"
 
 namespace weft::detail {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "weft/core/runtime/device.h"
+#include "weft/core/kernel/device.h"
+#include "weft/core/plan/schedule.h"
 #include "weft/core/runtime/profile.h"
-#include "weft/core/runtime/schedule.h"
 
 namespace weft::detail {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "weft/core/graph/loop.h"
+#include "weft/core/plan/specialize.h"
 #include "weft/core/runtime/plan.h"
-#include "weft/core/runtime/specialize.h"
 #include "weft/core/tensor/storage.h"
 
 namespace weft::detail {

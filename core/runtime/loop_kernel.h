@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "weft/core/runtime/schedule.h"
+#include "weft/core/plan/schedule.h"
 
 namespace weft::detail {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "weft/core/graph/attributes.h"
-#include "weft/core/runtime/specialize.h"
+#include "weft/core/graph/op/attributes.h"
+#include "weft/core/plan/specialize.h"
 #include "weft/core/tensor/storage.h"
 
 namespace weft::detail {

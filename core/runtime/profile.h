@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "weft/core/runtime/kernel.h"
+#include "weft/core/kernel/kernel.h"
 
 namespace weft {
 

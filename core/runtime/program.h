@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "weft/core/graph/updates.h"
-#include "weft/core/runtime/options.h"
+#include "weft/core/kernel/registry.h"
+#include "weft/core/plan/options.h"
 #include "weft/core/runtime/plan_summary.h"
 #include "weft/core/runtime/profile.h"
-#include "weft/core/runtime/registry.h"
 
 namespace weft {
 

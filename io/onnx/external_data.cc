@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "weft/core/error.h"
-#include "weft/io/stored_tensor.h"
+#include "weft/io/tensors/stored_tensor.h"
 
 namespace weft::detail::onnx {
 namespace {

@@ -7,9 +7,9 @@
 #include <google/protobuf/wire_format_lite.h>
 #include <onnx/onnx_pb.h>
 
-#include "weft/core/graph/attributes.h"
+#include "weft/core/graph/op/attributes.h"
 #include "weft/io/onnx/external_data.h"
-#include "weft/io/stored_tensor.h"
+#include "weft/io/tensors/stored_tensor.h"
 
 namespace weft::detail::onnx {
 namespace {

@@ -1,7 +1,7 @@
 // Adam's update of one parameter is an op, so that a backend can do it in one pass. Not public API.
 #pragma once
 
-#include "weft/core/graph/op.h"
+#include "weft/core/graph/op/op.h"
 
 namespace weft::detail {
 

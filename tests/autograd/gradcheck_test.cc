@@ -2,7 +2,7 @@
 #include <sstream>
 
 #include "testing.h"
-#include "weft/core/runtime/backend_def.h"
+#include "weft/core/plan/backend_def.h"
 
 using namespace weft;
 using namespace weft::testing;

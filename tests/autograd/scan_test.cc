@@ -1,7 +1,7 @@
 #include <set>
 
 #include "testing.h"
-#include "weft/core/runtime/backend_def.h"
+#include "weft/core/plan/backend_def.h"
 
 using namespace weft;
 using namespace weft::testing;

@@ -1,4 +1,4 @@
-#include "weft/core/runtime/arena.h"
+#include "weft/core/plan/arena.h"
 
 #include <random>
 

@@ -3,7 +3,7 @@
 
 #ifdef WEFT_HAS_XPU
 #include "weft/backends/device/device.h"
-#include "weft/backends/device/kernels.h"
+#include "weft/backends/device/kernels/kernels.h"
 #include "weft/backends/xpu/opencl.h"
 #endif
 

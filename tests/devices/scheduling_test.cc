@@ -3,8 +3,8 @@
 #include <future>
 
 #include "tested_device.h"
-#include "weft/core/runtime/backend_def.h"
-#include "weft/core/runtime/device.h"
+#include "weft/core/kernel/device.h"
+#include "weft/core/plan/backend_def.h"
 
 using namespace weft;
 using namespace weft::testing;

@@ -1,6 +1,6 @@
 #include "tested_device.h"
 
-#include "weft/core/runtime/backend_def.h"
+#include "weft/core/plan/backend_def.h"
 
 namespace weft::testing {
 

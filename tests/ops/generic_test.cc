@@ -8,7 +8,7 @@
 
 #include "samples.h"
 #include "testing.h"
-#include "weft/core/runtime/backend_def.h"
+#include "weft/core/plan/backend_def.h"
 #include "weft/io/json.h"
 #include "weft/ops/builtin.h"
 

@@ -1,6 +1,6 @@
 // The ops whose grad ops have kernels of their own.
 #include "testing.h"
-#include "weft/core/runtime/backend_def.h"
+#include "weft/core/plan/backend_def.h"
 
 using namespace weft;
 using namespace weft::testing;

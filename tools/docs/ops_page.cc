@@ -4,7 +4,7 @@
 #include <set>
 
 #include "weft/backends/compile.h"
-#include "weft/core/graph/attributes.h"
+#include "weft/core/graph/op/attributes.h"
 #include "weft/ops/builtin.h"
 
 using namespace weft;

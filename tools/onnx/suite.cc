@@ -6,7 +6,7 @@
 #include <set>
 
 #include "weft/backends/compile.h"
-#include "weft/io/onnx.h"
+#include "weft/io/onnx/onnx.h"
 #include "weft/io/onnx/proto.h"
 
 namespace {

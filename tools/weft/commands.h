@@ -4,7 +4,7 @@
 #include <iosfwd>
 
 #include "model.h"
-#include "weft/autograd/gradcheck.h"
+#include "weft/autograd/gradcheck/gradcheck.h"
 #include "weft/backends/compile.h"
 
 namespace weft::tool {

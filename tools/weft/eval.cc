@@ -7,9 +7,9 @@
 #include "commands.h"
 #include "weft/autograd/grad.h"
 #include "weft/backends/cuda/cuda.h"
-#include "weft/core/runtime/backend_def.h"
+#include "weft/core/plan/backend_def.h"
+#include "weft/io/graph/stored_graph.h"
 #include "weft/io/json.h"
-#include "weft/io/stored_graph.h"
 #include "weft/ops/builtin.h"
 
 namespace weft::tool {

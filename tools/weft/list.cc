@@ -2,7 +2,7 @@
 #include <ostream>
 
 #include "commands.h"
-#include "weft/core/runtime/backend_def.h"
+#include "weft/core/plan/backend_def.h"
 
 namespace weft::tool {
 

@@ -5,10 +5,10 @@
 #include <filesystem>
 
 #include "weft/autograd/grad.h"
-#include "weft/io/npy.h"
-#include "weft/io/onnx.h"
-#include "weft/io/saved_graph.h"
-#include "weft/io/stored_graph.h"
+#include "weft/io/graph/saved_graph.h"
+#include "weft/io/graph/stored_graph.h"
+#include "weft/io/onnx/onnx.h"
+#include "weft/io/tensors/npy.h"
 #include "weft/ops/create/rng.h"
 
 namespace weft::tool {

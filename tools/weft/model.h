@@ -1,8 +1,8 @@
 // The files that the commands on models read and write.
 #pragma once
 
-#include "weft/io/graph_module.h"
-#include "weft/io/safetensors.h"
+#include "weft/io/graph/graph_module.h"
+#include "weft/io/tensors/safetensors.h"
 
 namespace weft::tool {
 

@@ -5,9 +5,9 @@
 
 #include "commands.h"
 #include "weft/core/graph/print.h"
-#include "weft/core/runtime/computation.h"
+#include "weft/core/plan/computation.h"
 #include "weft/io/file.h"
-#include "weft/io/npy.h"
+#include "weft/io/tensors/npy.h"
 
 namespace weft::tool {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "weft/backends/cpu/strided_copy.h"
+#include "weft/backends/cpu/kernels/strided_copy.h"
 #include "weft/core/tensor/dtype.h"
 
 namespace weft::detail::cpu {

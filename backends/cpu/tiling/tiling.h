@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "weft/backends/cpu/cuts.h"
-#include "weft/core/runtime/schedule.h"
+#include "weft/core/plan/schedule.h"
 
 namespace weft::detail::cpu {
 

@@ -3,8 +3,8 @@
 
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/cuts.h"
-#include "weft/backends/cpu/gemm.h"
-#include "weft/backends/cpu/padded_images.h"
+#include "weft/backends/cpu/products/gemm.h"
+#include "weft/backends/cpu/products/padded_images.h"
 #include "weft/backends/cpu/winograd/winograd.h"
 #include "weft/core/tensor/storage.h"
 

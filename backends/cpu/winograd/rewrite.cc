@@ -2,8 +2,8 @@
 #include <map>
 
 #include "weft/backends/cpu/cpu.h"
-#include "weft/backends/cpu/gemm.h"
-#include "weft/backends/cpu/products.h"
+#include "weft/backends/cpu/products/gemm.h"
+#include "weft/backends/cpu/products/products.h"
 #include "weft/backends/cpu/winograd/winograd.h"
 #include "weft/ops/layers/conv.h"
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "weft/backends/cpu/cpu.h"
-#include "weft/backends/cpu/gemm.h"
+#include "weft/backends/cpu/products/gemm.h"
 #include "weft/backends/cpu/winograd/winograd.h"
 #include "weft/core/tensor/storage.h"
 

@@ -3,7 +3,7 @@
 // that would take 36. Larger patches would save more, but their transforms lose a digit or two.
 #pragma once
 
-#include "weft/core/runtime/schedule.h"
+#include "weft/core/plan/schedule.h"
 
 namespace weft::detail::cpu {
 

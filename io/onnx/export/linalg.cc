@@ -1,5 +1,5 @@
 // ONNX has no linear algebra, so these ops become loops over the columns of a matrix.
-#include "weft/autograd/scan.h"
+#include "weft/autograd/control/scan.h"
 #include "weft/io/onnx/export/lowering.h"
 
 namespace weft::detail::onnx {

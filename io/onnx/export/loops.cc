@@ -1,10 +1,10 @@
 // Ops that carry a state along an axis.
 #include <algorithm>
 
-#include "weft/autograd/scan.h"
+#include "weft/autograd/control/scan.h"
 #include "weft/core/graph/loop.h"
+#include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/export/lowering.h"
-#include "weft/io/stored_graph.h"
 
 namespace weft::detail::onnx {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "weft/io/stored_graph.h"
+#include "weft/io/graph/stored_graph.h"
 #include "weft/ops/expand.h"
 
 namespace weft::detail::onnx {

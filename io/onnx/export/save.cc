@@ -3,9 +3,9 @@
 #include "weft/core/graph/liveness.h"
 #include "weft/core/tensor/dim_parts.h"
 #include "weft/io/file.h"
-#include "weft/io/onnx.h"
+#include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/export/lowering.h"
-#include "weft/io/stored_graph.h"
+#include "weft/io/onnx/onnx.h"
 
 namespace weft {
 namespace detail::onnx {

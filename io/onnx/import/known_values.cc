@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "weft/backends/compile.h"
+#include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/private_ops.h"
-#include "weft/io/stored_graph.h"
 
 namespace weft::detail::onnx {
 namespace {

@@ -1,7 +1,7 @@
-#include "weft/io/onnx.h"
+#include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/import/call.h"
 #include "weft/io/onnx/import/scope.h"
-#include "weft/io/stored_graph.h"
+#include "weft/io/onnx/onnx.h"
 
 namespace weft {
 namespace detail::onnx {

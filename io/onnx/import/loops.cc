@@ -1,7 +1,7 @@
 // Ops that own subgraphs.
-#include "weft/autograd/scan.h"
+#include "weft/autograd/control/scan.h"
+#include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/import/call.h"
-#include "weft/io/stored_graph.h"
 
 namespace weft::detail::onnx {
 namespace {

@@ -1,7 +1,7 @@
 // RNN, GRU and LSTM. Their inputs are X, W, R, B, sequence_lens, initial_h, and for an LSTM initial_c and P.
-#include "weft/autograd/scan.h"
+#include "weft/autograd/control/scan.h"
+#include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/import/call.h"
-#include "weft/io/stored_graph.h"
 
 namespace weft::detail::onnx {
 namespace {

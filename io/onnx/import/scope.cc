@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/import/call.h"
-#include "weft/io/stored_graph.h"
 
 namespace weft::detail::onnx {
 namespace {

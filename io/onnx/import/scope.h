@@ -1,7 +1,7 @@
 #pragma once
 
-#include "weft/io/onnx.h"
 #include "weft/io/onnx/import/known_values.h"
+#include "weft/io/onnx/onnx.h"
 #include "weft/io/onnx/proto.h"
 #include "weft/ops/create/rng.h"
 

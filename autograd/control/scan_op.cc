@@ -1,0 +1,173 @@
+#include "weft/autograd/control/scan_op.h"
+
+#include <algorithm>
+
+#include "weft/autograd/backward_pass.h"
+#include "weft/ops/checks.h"
+#include "weft/ops/create/constants.h"
+#include "weft/ops/elementwise/binary.h"
+#include "weft/ops/elementwise/unary.h"
+#include "weft/ops/shape/reshape.h"
+
+namespace weft::detail {
+namespace {
+
+/// For each input of the function, whether a gradient of `result` may reach it.
+std::vector<bool> inputs_behind(const Function& function, ValueId result) {
+  const GraphData& data = Access::data(function.graph);
+  std::vector<bool> reached(data.nodes.size());
+  const auto reach = [&](ValueId id) {
+    if (id.present() && is_inexact(data.type(id).dtype)) reached[id.node] = true;
+  };
+  reach(result);
+  for (int32_t n = result.node; n >= 0; --n) {
+    const Node& node = data.nodes[n];
+    for (size_t i = 0; reached[n] && i < node.inputs.size(); ++i) {
+      if (node.op.signature().input(i).role == InputRole::differentiable) reach(node.inputs[i]);
+    }
+  }
+  std::vector<bool> inputs;
+  inputs.reserve(function.inputs.size());
+  for (const ValueId input : function.inputs) inputs.push_back(reached[input.node]);
+  return inputs;
+}
+
+/// The inputs that lie on a path from an input whose gradient is wanted to an output that has a gradient. Leaving out
+/// the others spares their rules, which may be missing or may make NaN of a zero.
+std::vector<bool> inputs_on_path(const Scan& scan, const Backward& b) {
+  std::vector<std::vector<bool>> behind;
+  std::vector<bool> seeded, active, on_path(b.inputs().size());
+  for (const ValueId result : scan.results()) {
+    seeded.push_back(b.dout(behind.size()).defined());
+    behind.push_back(inputs_behind(*scan.body, result));
+  }
+  for (size_t i = 0; i < on_path.size(); ++i) active.push_back(b.wants(i));
+
+  // Both spread through the carried values, from step to step.
+  for (bool grown = true; std::exchange(grown, false);) {
+    for (int64_t k = 0; k < std::ssize(seeded); ++k) {
+      for (int64_t i = 0; i < std::ssize(active); ++i) {
+        if (!behind[k][i]) continue;
+        if (k < scan.carried && active[i] && !active[k]) active[k] = grown = true;
+        if (i < scan.carried && seeded[k] && !seeded[i]) seeded[i] = grown = true;
+        on_path[i] = on_path[i] || (seeded[k] && active[i]);
+      }
+    }
+  }
+  for (int64_t k = 0; k < scan.carried; ++k) on_path[k] = seeded[k] && active[k];
+  return on_path;
+}
+
+/// The forward node's inputs as the backward loop sees them, with each step's carried values from their stacks.
+Values forward_arguments(const Scan& scan, const Backward& b, ScanBuilder& builder) {
+  Values arguments;
+  for (int64_t i = 0; i < std::ssize(b.inputs()); ++i) {
+    arguments.push_back(i < scan.carried    ? builder.slice(b.output(scan.body->outputs.size() + i))
+                        : scan.is_sliced(i) ? builder.slice(b.input(i))
+                                            : builder.capture(b.input(i)));
+  }
+  return arguments;
+}
+
+/// The gradient of each of one step's results. Those of carried values are carried backward.
+Values step_seeds(const Scan& scan, const Backward& b, const std::vector<bool>& on_path, const Values& results,
+                  ScanBuilder& builder) {
+  Values seeds(results.size());
+  for (int64_t k = 0; k < std::ssize(results); ++k) {
+    const Value& dout = b.dout(k);
+    if (k < scan.carried && on_path[k]) seeds[k] = builder.carry(dout.defined() ? dout : zeros_like(b.output(k)));
+    if (k >= scan.carried && dout.defined()) seeds[k] = builder.slice(dout);
+    if (seeds[k].defined()) seeds[k] = reshaped(seeds[k], results[k].shape());
+  }
+  return seeds;
+}
+
+}  // namespace
+
+Values Scan::decompose(const Values& inputs) const {
+  if (length != 0) return {};
+  const Graph graph = inputs[0].graph();
+  const std::vector<TensorType> types = body->types(results());
+  Values outputs(inputs.begin(), inputs.begin() + carried);
+  for (size_t k = carried; k < types.size(); ++k) {
+    outputs.push_back(zeros(graph, joined({0}, types[k].shape), types[k].dtype));
+  }
+  return outputs;
+}
+
+Gradients Scan::gradient(const Backward& b) const {
+  const Graph graph = b.input().graph();
+  const std::vector<bool> on_path = inputs_on_path(*this, b);
+  ScanBuilder builder(graph);
+  const Values arguments = forward_arguments(*this, b, builder);
+  Values results = body->inlined(builder.body(), arguments);
+  results.insert(results.end(), arguments.begin(), arguments.begin() + carried);
+
+  // In the order of the backward loop's outputs: the carried inputs, the captured ones, and the sliced ones.
+  Sizes positions = axis_range(0, std::ssize(arguments));
+  std::erase_if(positions, [&](int64_t i) { return !on_path[i]; });
+  std::stable_partition(positions.begin(), positions.end(), [&](int64_t i) { return !is_sliced(i); });
+  Values wrt;
+  for (const int64_t i : positions) wrt.push_back(arguments[i]);
+  Values parts = backward_pass(results, wrt, step_seeds(*this, b, on_path, results, builder),
+                               b.for_forward_mode() ? Purpose::forward_mode : Purpose::gradient);
+  for (size_t k = 0; k < parts.size(); ++k) {
+    if (!parts[k].defined()) parts[k] = zeros_like(wrt[k]);
+    if (positions[k] < carried + sliced) continue;
+    const DType dtype = is_half(wrt[k].dtype()) ? f32 : wrt[k].dtype();
+    parts[k] = builder.carry(zeros(graph, wrt[k].shape(), dtype)) + cast(parts[k], dtype);
+  }
+
+  Gradients gradients(arguments.size());
+  if (!parts.empty()) {
+    const Scan backward = builder.op(parts, length, !reverse, counter >= 0 ? arguments[counter] : Value());
+    const Values outputs = apply_scan(backward, builder.inputs());
+    for (size_t k = 0; k < outputs.size(); ++k) gradients[positions[k]] = cast(outputs[k], wrt[k].dtype());
+  }
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (b.wants(i) && !on_path[i]) gradients[i] = zeros_like(b.input(i));
+  }
+  return gradients;
+}
+
+ScanBuilder::ScanBuilder(const Graph& outer) {
+  Origin& ambient = Access::data(body_).ambient = Access::data(outer).ambient;
+  ambient.op = nullptr;  // Nodes that are copied in keep the blame for their own errors.
+}
+
+Value ScanBuilder::add(Group& group, const Value& outer, const TensorType& type) {
+  // What enters the body has passed the trap for NaN already, or is a constant that need not.
+  const InheritScope scope(body_, {.intermediate = true});
+  group.outer.push_back(outer);
+  return group.inner.emplace_back(body_.input("argument", type.dtype, type.shape, {nullptr, 0}));
+}
+
+Value ScanBuilder::slice(const Value& stack) {
+  return add(sliced_, stack, {stack.dtype(), sub_shape(stack.shape(), 1, stack.rank())});
+}
+
+Values ScanBuilder::all(Values Group::*side) const {
+  Values values;
+  for (const Group* group : {&carried_, &sliced_, &captured_}) {
+    values.insert(values.end(), (group->*side).begin(), (group->*side).end());
+  }
+  return values;
+}
+
+Values ScanBuilder::inputs() const { return all(&Group::outer); }
+
+Scan ScanBuilder::op(const Values& results, const Dim& length, bool reverse, const Value& counter) const {
+  const Function function{body_, ids_in(body_, all(&Group::inner), "scan"), ids_in(body_, results, "scan")};
+  const int64_t position =
+      counter.defined() ? std::ranges::find(function.inputs, Access::id(counter)) - function.inputs.begin() : -1;
+  return {{std::make_shared<const Function>(function), length, std::ssize(carried_.inner), std::ssize(sliced_.inner),
+           reverse, position}};
+}
+
+Values apply_scan(const Scan& scan, const Values& inputs) {
+  Values outputs = apply_all(scan, inputs);
+  outputs.resize(scan.body->outputs.size());
+  return outputs;
+}
+
+}  // namespace weft::detail

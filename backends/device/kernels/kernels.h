@@ -1,0 +1,59 @@
+// What the files of device kernels share.
+#pragma once
+
+#include "weft/backends/device/expressions.h"
+#include "weft/backends/device/kernel_source.h"
+#include "weft/backends/movement.h"
+#include "weft/core/kernel/registry.h"
+
+namespace weft::detail::device {
+
+/// Adds kernels to one device's backend.
+class Registrar {
+ public:
+  Registrar(KernelRegistry& kernels, std::string backend, std::function<Driver&()> driver)
+      : kernels_(kernels), backend_(std::move(backend)), driver_(std::move(driver)) {}
+
+  /// A kernel that computes. On a device without float64 it declines the nodes that have any.
+  void add(const std::string& name, Layout layout, const std::vector<DType>& dtypes, Kernel kernel) const;
+  /// A kernel that only moves elements, of every dtype.
+  void add_mover(const std::string& name, Layout layout, Kernel kernel) const;
+
+ private:
+  KernelRegistry& kernels_;
+  std::string backend_;
+  std::function<Driver&()> driver_;
+};
+
+/// The dtypes of these kinds that kernels compute in: all but the 16-bit floats.
+std::vector<DType> computed_dtypes(Kinds kinds);
+
+void register_conv_kernels(const Registrar& kernels);
+void register_elementwise_kernels(const Registrar& kernels);
+void register_index_kernels(const Registrar& kernels);
+void register_matmul_kernels(const Registrar& kernels);
+void register_movement_kernels(const Registrar& kernels);
+void register_pool_kernels(const Registrar& kernels);
+void register_random_kernels(const Registrar& kernels);
+void register_reduce_kernels(const Registrar& kernels);
+void register_running_kernels(const Registrar& kernels);
+
+/// Copies a block of elements between two memories. The nest's first array is the target.
+Launch strided_copy(const KernelSetup& setup, const Memory& to, const Memory& from, const LoopNest& nest);
+
+/// Combines elements with a primitive, in an order that depends only on the sizes. The nest's first array is the
+/// row-major result, with strides of 0 along what is reduced.
+struct Folding {
+  std::string primitive;
+  LoopNest nest;
+  bool negates = false;
+};
+Launch fold(KernelSetup& setup, const Memory& to, const Memory& from, const Folding& folding);
+
+/// Calls a library's routine.
+Launch call_routine(Stream::Routine routine, const Memory& first, const Memory& second, const Memory& result);
+
+/// Below this many multiplications a library's call costs more than it saves.
+inline constexpr double min_library_work = 1 << 18;
+
+}  // namespace weft::detail::device

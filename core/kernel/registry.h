@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "weft/core/kernel/kernel.h"
+
+namespace weft {
+namespace detail {
+struct KernelTable;
+struct BackendDef;
+}  // namespace detail
+
+/// Kernels by (name, backend, layout, dtype). A copy is independent of the original, and a Program keeps the kernels
+/// that it was compiled with.
+class KernelRegistry {
+ public:
+  /// A registry without backends or kernels.
+  KernelRegistry();
+
+  /// Registers a kernel for each of `dtypes`. It is tried before earlier kernels of the same name, backend and dtype,
+  /// and replaces one that has the same layout too.
+  void add(const std::string& name, const std::string& backend, Layout layout, const std::vector<DType>& dtypes,
+           Kernel kernel);
+
+  /// The key of every kernel, sorted.
+  std::vector<KernelKey> keys() const;
+
+  // The rest is not public API.
+
+  void add_backend(detail::BackendDef backend);
+  const detail::KernelTable& table() const { return *table_; }
+
+ private:
+  detail::KernelTable& unshared_table();
+
+  std::shared_ptr<detail::KernelTable> table_;
+};
+
+}  // namespace weft

@@ -1,0 +1,152 @@
+#include "weft/core/plan/specialize.h"
+
+#include <algorithm>
+#include <memory_resource>
+
+#include "weft/core/graph/function.h"
+#include "weft/core/graph/liveness.h"
+#include "weft/core/graph/op/attributes.h"
+#include "weft/core/plan/finite_check.h"
+#include "weft/core/plan/pins.h"
+#include "weft/core/plan/placer.h"
+
+namespace weft::detail {
+namespace {
+
+constexpr int max_decomposition_depth = 64;
+
+class Specializer final : public NodeInterceptor {
+ public:
+  Specializer(Graph graph, const KernelTable& table, const PlanOptions& options, int depth = 0)
+      : graph_(std::move(graph)), data_(Access::data(graph_)), table_(table), options_(options), depth_(depth) {
+    data_.interceptor = this;
+  }
+  Specializer(const Specializer&) = delete;
+  Specializer& operator=(const Specializer&) = delete;
+  ~Specializer() override { data_.interceptor = nullptr; }
+
+  void expect_nodes(size_t count) { known_.reserve(count); }
+
+  Values intercept(Node node) override {
+    if (!options_.optimizations.simplify || (is_source(node) && node.op.get_if<ConstantOp>() == nullptr)) {
+      return place(std::move(node));
+    }
+    // References into the map outlast the insertions that simplifying and placing make.
+    std::span<const ValueId>& known = known_[identity(node)];
+    if (!known.empty()) return values_of(graph_, {known.begin(), known.end()});
+    Values results = node.op.body().call_simplify(values_of(graph_, node.inputs));
+    if (results.empty()) {
+      results = place(std::move(node));
+    } else {
+      check_stand_ins(node, results);
+    }
+    known = kept<ValueId>(ids_in(graph_, results, "simplify"));
+    return results;
+  }
+
+ private:
+  std::string_view identity(const Node& node) {
+    key_.clear();
+    append_identity(node.op, key_);
+    append_bytes(node.inputs.size(), key_);
+    for (const ValueId input : node.inputs) append_bytes(input, key_);
+    if (node.origin.pin) key_ += *node.origin.pin;
+    return {kept<char>(key_).data(), key_.size()};
+  }
+
+  template <class T>
+  std::span<const T> kept(std::span<const T> items) {
+    T* copy = std::pmr::polymorphic_allocator<T>(&memory_).allocate(items.size());
+    return {copy, std::uninitialized_copy(items.begin(), items.end(), copy)};
+  }
+
+  Placer placer_for(const Node& node) const { return {table_, options_, data_, node, node.op.name()}; }
+
+  /// A node that nothing can run is kept too: it is an error only if the plan needs it.
+  Values place(Node node) {
+    if (!is_source(node) && !has_best_kernel(node)) {
+      if (Values results = expand(node); !results.empty()) return results;
+    }
+    return append_node(graph_, std::move(node));
+  }
+
+  bool has_best_kernel(const Node& node) const {
+    const Placer placer = placer_for(node);
+    if (placer.own() != nullptr) return true;
+    if (placer.fallback() == nullptr) return false;
+    return (placer.backend().fallback_is_free && !options_.strict) || !expands_without_fallback(node);
+  }
+
+  Values expand(const Node& node) {
+    if (depth_ == max_decomposition_depth) fail_at(node.origin, "its decomposition never ends");
+    ++depth_;
+    Values results = placer_for(node).backend().expand(graph_, node);
+    --depth_;
+    if (!results.empty()) check_stand_ins(node, results);
+    return results;
+  }
+
+  /// Tries the decomposition in a graph of its own.
+  bool expands_without_fallback(const Node& node) const {
+    const Graph trial;
+    Specializer specializer(trial, table_, options_, depth_);
+    const InheritScope scope(trial, node.origin);
+    Node copy = node;
+    for (ValueId& input : copy.inputs) {
+      if (input.present()) input = Access::id(trial.input("", data_.type(input).dtype, data_.type(input).shape));
+    }
+    const Values results = specializer.expand(copy);
+    const std::deque<Node>& nodes = specializer.data_.nodes;
+    const std::vector<bool> needed = reachable(specializer.data_, ids_in(trial, results, "place"), Follow::data_inputs);
+    for (size_t n = 0; n < needed.size(); ++n) {
+      if (needed[n] && !is_source(nodes[n]) && specializer.placer_for(nodes[n]).own() == nullptr) return false;
+    }
+    return !results.empty();
+  }
+
+  Graph graph_;
+  GraphData& data_;
+  const KernelTable& table_;
+  const PlanOptions& options_;
+  int depth_;
+  std::string key_;
+  // Freeing an entry for each node would leave the heap in crumbs, and slow every later pass.
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<std::string_view, std::span<const ValueId>> known_{&memory_};
+};
+
+}  // namespace
+
+Computation specialize(const Computation& source, const SizeBindings& bindings, const KernelTable& table,
+                       const PlanOptions& options) {
+  const GraphData& data = Access::data(source.graph);
+  Computation result;
+  Specializer specializer(result.graph, table, options);
+  GraphCopier copier(source.graph, result.graph, [&](const Op& op) { return with_sizes(op, bindings); });
+
+  result.inputs = ids_in(result.graph, copier.copy(source.inputs), "compile");
+  const std::vector<bool> needed = reachable(data, source.roots(), Follow::all_inputs);
+  specializer.expect_nodes(std::ranges::count(needed, true));
+  const std::vector<Pin> pins = pins_of(source);
+  const Liveness watched(data, options.trap_non_finite ? source.roots() : std::vector<ValueId>{});
+  for (int32_t n = 0; n < std::ssize(needed); ++n) {
+    if (needed[n] && !copier.has_copied(n)) {
+      Origin origin = data.nodes[n].origin;
+      origin.pin = pins[n];
+      const InheritScope scope(result.graph, origin);
+      copier.copy_node(n);
+    }
+    for (int32_t k = 0; k < std::ssize(data.nodes[n].outputs); ++k) {
+      if (watched.is_read({n, k})) add_finite_check(data.nodes[n], copier[{n, k}], result.checks);
+    }
+  }
+
+  for (const ValueId output : source.outputs) result.outputs.push_back(Access::id(copier[output]));
+  for (const Computation::Write& write : source.writes) {
+    check_assignable(write.target, copier[write.value].type(), write.where);
+    result.writes.push_back({write.target, Access::id(copier[write.value]), write.where});
+  }
+  return result;
+}
+
+}  // namespace weft::detail

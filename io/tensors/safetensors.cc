@@ -1,0 +1,212 @@
+#include "weft/io/tensors/safetensors.h"
+
+#include <algorithm>
+#include <optional>
+
+#include <nlohmann/json.hpp>
+
+#include "weft/core/error.h"
+#include "weft/io/tensors/stored_tensor.h"
+
+namespace weft {
+namespace {
+
+using detail::StoredDType;
+using Json = nlohmann::json;
+
+constexpr uint64_t max_header_bytes = 100'000'000;
+constexpr int64_t max_nesting = 64;
+constexpr std::string_view metadata_key = "__metadata__";
+constexpr auto dtypes = std::to_array<StoredDType>({{boolean, "BOOL"},
+                                                    {i8, "I8"},
+                                                    {u8, "U8"},
+                                                    {i16, "I16"},
+                                                    {i32, "I32"},
+                                                    {i64, "I64"},
+                                                    {f16, "F16"},
+                                                    {bf16, "BF16"},
+                                                    {f32, "F32"},
+                                                    {f64, "F64"},
+                                                    {c64, "C64"}});
+
+/// What the header says of one tensor.
+struct Entry {
+  std::string name;
+  std::optional<DType> dtype{};
+  std::optional<Sizes> sizes{}, offsets{};
+};
+
+/// Takes the header apart as it is parsed. A JSON tree would hide repeated names, and could be far larger than the
+/// file.
+class HeaderReader : public Json::json_sax_t {
+ public:
+  std::vector<Entry> entries;
+  Metadata metadata;
+
+ private:
+  enum Depth { outside, in_header, in_entry, in_field };
+
+  bool key(std::string& key) override {
+    if (depth_ <= in_entry) (depth_ == in_header ? name_ : field_) = std::move(key);
+    return true;
+  }
+  bool start_object(size_t /*count*/) override {
+    if (depth_ >= in_entry) skip();
+    if (depth_ == in_header && name_ != metadata_key) entries.push_back({name_});
+    ++depth_;
+    return true;
+  }
+  bool end_object() override {
+    if (--depth_ == in_header && name_ != metadata_key) {
+      const Entry& entry = entries.back();
+      require(entry.dtype && entry.sizes && entry.offsets && entry.offsets->size() == 2,
+              "\"{}\" needs a dtype, a shape and two data_offsets", name_);
+    }
+    return true;
+  }
+  bool start_array(size_t /*count*/) override {
+    if (depth_ == in_entry && in_tensor("shape")) {
+      list_ = &entries.back().sizes.emplace();
+    } else if (depth_ == in_entry && in_tensor("data_offsets")) {
+      list_ = &entries.back().offsets.emplace();
+    } else {
+      skip();
+    }
+    ++depth_;
+    return true;
+  }
+  bool end_array() override {
+    list_ = nullptr;
+    --depth_;
+    return true;
+  }
+  bool number_unsigned(uint64_t number) override {
+    if (list_ == nullptr || !std::in_range<int64_t>(number)) return skip();
+    require(std::ssize(*list_) < max_rank, "the {} of \"{}\" has more than {} numbers", field_, name_, max_rank);
+    list_->push_back(static_cast<int64_t>(number));
+    return true;
+  }
+  bool string(std::string& text) override {
+    if (depth_ == in_entry && name_ == metadata_key) {
+      metadata[field_] = std::move(text);
+    } else if (depth_ == in_entry && field_ == "dtype") {
+      const auto* found = std::ranges::find(dtypes, text, &StoredDType::name);
+      require(found != dtypes.end(), "\"{}\" has the dtype {}, which Weft lacks", name_, text);
+      entries.back().dtype = found->dtype;
+    } else {
+      skip();
+    }
+    return true;
+  }
+  bool null() override { return (depth_ == in_header && name_ == metadata_key) || skip(); }
+  bool boolean(bool /*value*/) override { return skip(); }
+  bool number_integer(int64_t /*number*/) override { return skip(); }
+  bool number_float(double /*number*/, const std::string& /*text*/) override { return skip(); }
+  bool binary(Json::binary_t& /*bytes*/) override { return skip(); }
+  bool parse_error(size_t position, const std::string& /*token*/, const Json::exception& /*error*/) override {
+    fail("its header is not JSON, from byte {}", position);
+  }
+
+  bool in_tensor(std::string_view field) const { return name_ != metadata_key && field_ == field; }
+
+  /// Passes over a value, which is allowed only in a field of a tensor that the format does not define.
+  bool skip() const {
+    require(depth_ > outside, "its header is not a JSON object");
+    require(depth_ > in_header, "\"{}\" is not a JSON object", name_);
+    require(depth_ < max_nesting, "its header is nested more than {} deep", max_nesting);
+    require(name_ != metadata_key, "the metadata \"{}\" is not text", field_);
+    require(field_ != "dtype" && field_ != "shape" && field_ != "data_offsets", "the {} of \"{}\" is not valid", field_,
+            name_);
+    return true;
+  }
+
+  int64_t depth_ = outside;
+  std::string name_, field_;
+  Sizes* list_ = nullptr;
+};
+
+/// Sorts the entries by place, and checks that they cover the data exactly.
+void check_layout(std::vector<Entry>& entries, int64_t data_bytes) {
+  std::ranges::sort(entries, {}, &Entry::offsets);
+  int64_t end = 0;
+  for (const auto& [name, dtype, sizes, offsets] : entries) {
+    require(offsets->front() == end, "\"{}\" starts at byte {} of the data, not at {}", name, offsets->front(), end);
+    const int64_t bytes = detail::byte_count(*dtype, *sizes);
+    require(offsets->back() - end == bytes, "\"{}\" takes {} bytes, but its data_offsets are {}", name, bytes,
+            *offsets);
+    end = offsets->back();
+    require(end <= data_bytes, "it is cut short, within \"{}\"", name);
+  }
+  require(end == data_bytes, "it has {} bytes after its last tensor", data_bytes - end);
+}
+
+Safetensors read(detail::InputFile file) {
+  const auto header_bytes = detail::read_integer<uint64_t>(file);
+  require(static_cast<uint32_t>(header_bytes) != 0x04034b50 || header_bytes <= max_header_bytes,
+          "it is a zip archive, as torch.save writes. Save it with safetensors.torch.save_file");
+  require(header_bytes <= max_header_bytes,
+          "it is not a safetensors file: its header would take {} bytes, of at most {}", header_bytes,
+          max_header_bytes);
+  HeaderReader header;
+  Json::sax_parse<std::string, Json::json_sax_t>(file.read_text(static_cast<int64_t>(header_bytes)), &header);
+  check_layout(header.entries, file.remaining());
+
+  Safetensors contents{{}, std::move(header.metadata)};
+  for (const Entry& entry : header.entries) {
+    const bool is_new = contents.tensors.emplace(entry.name, read_tensor(file, *entry.dtype, *entry.sizes)).second;
+    require(is_new, "\"{}\" is there twice", entry.name);
+  }
+  return contents;
+}
+
+using Ordered = std::vector<const NamedTensors::value_type*>;
+
+std::string header_of(const Ordered& tensors, const Metadata& metadata) {
+  Json header = Json::object();
+  if (!metadata.empty()) header[std::string(metadata_key)] = metadata;
+  size_t offset = 0;
+  for (const auto* named : tensors) {
+    const auto& [name, tensor] = *named;
+    const auto* stored = std::ranges::find(dtypes, tensor.dtype(), &StoredDType::dtype);
+    require(stored != dtypes.end(), "\"{}\" is {}, which safetensors lacks", name, tensor.dtype());
+    require(name != metadata_key, "a tensor may not be named {}", name);
+    const size_t start = std::exchange(offset, offset + tensor.bytes().size());
+    header[name] = {{"dtype", stored->name}, {"shape", tensor.sizes()}, {"data_offsets", {start, offset}}};
+  }
+  std::string text = header.dump();
+  text.resize((text.size() + 7) / 8 * 8, ' ');
+  require(text.size() <= max_header_bytes, "its header would take more than {} bytes", max_header_bytes);
+  return text;
+}
+
+}  // namespace
+
+Safetensors load_safetensors(const std::string& path) {
+  try {
+    return read(detail::InputFile(path));
+  } catch (const Error& error) {
+    fail("cannot read {}: {}", path, error.what());
+  }
+}
+
+void save_safetensors(const std::string& path, const NamedTensors& tensors, const Metadata& metadata) {
+  // The widest elements come first, so that each tensor is aligned for readers that map the file.
+  Ordered ordered;
+  for (const auto& named : tensors) ordered.push_back(&named);
+  std::ranges::stable_sort(ordered, std::greater(), [](const auto* named) { return size_of(named->second.dtype()); });
+
+  std::string header;
+  try {
+    header = header_of(ordered, metadata);
+  } catch (const Json::type_error&) {
+    fail("cannot write {}: a name or the metadata is not UTF-8", path);
+  } catch (const Error& error) {
+    fail("cannot write {}: {}", path, error.what());
+  }
+  const uint64_t header_bytes = header.size();
+  std::vector<detail::Bytes> pieces{std::as_bytes(std::span(&header_bytes, 1)), detail::bytes_of(header)};
+  for (const auto* named : ordered) pieces.push_back(named->second.bytes());
+  detail::write_file(path, pieces);
+}
+
+}  // namespace weft

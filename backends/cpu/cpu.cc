@@ -40,6 +40,7 @@ BackendDef register_backend(KernelRegistry& kernels) {
                      .rewrite_laid_out = rewrite_laid_out,
                      .describe_devices = describe_devices};
   kernels.add_backend(backend);
+  register_adam_kernel(kernels);
   register_conv_kernels(kernels);
   register_elementwise_kernels(kernels);
   register_index_kernels(kernels);

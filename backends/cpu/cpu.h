@@ -19,6 +19,7 @@ inline std::vector<DType> native_dtypes() { return {boolean, i8, u8, i16, i32, i
 inline std::vector<DType> vector_dtypes() { return {f32, f64}; }
 inline std::vector<DType> every_dtype() { return {all_dtypes.begin(), all_dtypes.end()}; }
 
+void register_adam_kernel(KernelRegistry& kernels);
 void register_conv_kernels(KernelRegistry& kernels);
 void register_elementwise_kernels(KernelRegistry& kernels);
 void register_index_kernels(KernelRegistry& kernels);

@@ -1,4 +1,4 @@
-// Composite ops that take each row through all their stages at once: softmax, layer norm, and Adam's update.
+// Composite ops that take each row through all their stages at once: softmax and layer norm.
 #include <algorithm>
 
 #include "weft/backends/cpu/cpu.h"
@@ -7,7 +7,6 @@
 #include "weft/backends/movement.h"
 #include "weft/core/tensor/storage.h"
 #include "weft/ops/checks.h"
-#include "weft/ops/layers/adam.h"
 #include "weft/ops/layers/norm.h"
 #include "weft/ops/layers/softmax.h"
 
@@ -22,10 +21,10 @@ bool has_rows(const KernelSetup& setup, const Array& array) { return array.sizes
 
 class RowKernel {
  public:
-  RowKernel(KernelSetup& setup, int64_t length, double epsilon, std::function<void(const RowBlock&)> compute)
+  RowKernel(KernelSetup& setup, int64_t length, double epsilon, VectorRows::Function compute)
       : dtype_(setup.inputs[0].dtype),
         whole_{length > 0 ? setup.inputs[0].count() / length : 0, length, epsilon},
-        compute_(std::move(compute)),
+        compute_(compute),
         team_(setup.threads, work_per_element * static_cast<double>(setup.inputs[0].count()), whole_.rows),
         sum_bytes_(round_up(length * size_of(dtype_), storage_alignment)) {
     const auto row_bytes = [&](const Array& array) { return has_rows(setup, array) ? length * size_of(dtype_) : 0; };
@@ -60,7 +59,7 @@ class RowKernel {
 
   DType dtype_;
   RowBlock whole_;
-  std::function<void(const RowBlock&)> compute_;
+  VectorRows::Function compute_;
   Team team_;
   int64_t sum_bytes_;
   std::vector<int64_t> input_steps_, output_steps_;  // In bytes, from row to row.
@@ -99,14 +98,6 @@ std::vector<Cut> row_cuts(const KernelSetup& setup) {
   return {cut};
 }
 
-Launch prepare_adam(KernelSetup& setup) {
-  const auto& step = setup.op.get<AdamStep>();
-  return RowKernel(setup, 1, step.epsilon,
-                   [step, adam = vector_rows(setup.inputs[0].dtype).adam](const RowBlock& block) {
-                     adam(block, step.beta1, step.beta2);
-                   });
-}
-
 bool may_overwrite_any(const Op& /*op*/, size_t /*input*/, size_t /*output*/) { return true; }
 
 }  // namespace
@@ -122,7 +113,6 @@ void register_row_kernels(KernelRegistry& kernels) {
   add("log_softmax_grad", {prepare_softmax<&VectorRows::log_softmax_grad>, unless_last_axis, in_place});
   add("layer_norm", {prepare_norm<&VectorRows::layer_norm>, {}, {.cuts = row_cuts}});
   add("layer_norm_grad", {prepare_norm<&VectorRows::layer_norm_grad>, {}, {.cuts = row_cuts}});
-  add("adam_step", {prepare_adam, {}, {.may_overwrite = may_overwrite_any}});
 }
 
 }  // namespace weft::detail::cpu

@@ -174,34 +174,10 @@ void layer_norm_grad(const RowBlock& block) {
       });
 }
 
-/// A moment whose gradient stays 0 decays into the denormals, and rounding then keeps it there for ever.
-template <class V, class T = Element<V>>
-HWY_INLINE V without_denormals(V x) {
-  return hn::IfThenZeroElse(hn::Lt(hn::Abs(x), splat(std::numeric_limits<T>::min())), x);
-}
-
-template <class T>
-void adam(const RowBlock& block, double beta1, double beta2) {
-  const T *weight = block.input<T>(0), *mean = block.input<T>(1), *square = block.input<T>(2);
-  const T* gradient = block.input<T>(3);
-  T *next_weight = block.output<T>(0), *next_mean = block.output<T>(1), *next_square = block.output<T>(2);
-  const Vector<T> step_size = splat(*block.input<T>(4)), correction = splat(*block.input<T>(5));
-  const Vector<T> keep1 = splat(T(beta1)), take1 = splat(T(1 - beta1)), epsilon = splat(T(block.epsilon));
-  const Vector<T> keep2 = splat(T(beta2)), take2 = splat(T(1 - beta2));
-  each_piece<T>(block.rows * block.length, [&](Piece<T> p) HWY_ATTR {
-    const Vector<T> w = p(weight), g = p(gradient);
-    const Vector<T> m = hn::MulAdd(keep1, p(mean), hn::Mul(take1, g));
-    const Vector<T> v = hn::MulAdd(keep2, p(square), hn::Mul(hn::Mul(take2, g), g));
-    p.put(hn::Sub(w, hn::Div(hn::Mul(step_size, m), hn::MulAdd(hn::Sqrt(v), correction, epsilon))), next_weight);
-    p.put(without_denormals(m), next_mean);
-    p.put(without_denormals(v), next_square);
-  });
-}
-
 template <class T>
 VectorRows rows() {
-  return {softmax<T, false>,  softmax<T, true>, softmax_grad<T, false>, softmax_grad<T, true>, layer_norm<T>,
-          layer_norm_grad<T>, adam<T>};
+  return {softmax<T, false>,     softmax<T, true>, softmax_grad<T, false>,
+          softmax_grad<T, true>, layer_norm<T>,    layer_norm_grad<T>};
 }
 
 }  // namespace

@@ -51,7 +51,7 @@ const VectorProduct& vector_product(DType dtype);
 struct RowBlock {
   int64_t rows, length;
   double epsilon;
-  std::array<const std::byte*, 6> inputs{};
+  std::array<const std::byte*, 3> inputs{};
   std::array<std::byte*, 3> outputs{};
 
   template <class T>
@@ -68,7 +68,6 @@ struct VectorRows {
   using Function = void (*)(const RowBlock& block);
 
   Function softmax, log_softmax, softmax_grad, log_softmax_grad, layer_norm, layer_norm_grad;
-  void (*adam)(const RowBlock& block, double beta1, double beta2);
 };
 const VectorRows& vector_rows(DType dtype);
 

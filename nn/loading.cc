@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <set>
-#include <unordered_map>
 
-#include "weft/core/graph/node.h"
+#include "weft/nn/parameter_set.h"
 
 namespace weft::detail {
 namespace {
@@ -29,7 +28,7 @@ nn::LoadReport load_all_or_none(const std::string& complaint, const NamedParamet
     std::string name;
     Tensor value;
   };
-  std::unordered_map<const ParameterState*, Found> found;
+  ParameterMap<Found> found;
   std::vector<std::string> misshapen, conflicting;
   std::set<std::string> known;
   for (const auto& [name, target] : targets) {
@@ -41,7 +40,7 @@ nn::LoadReport load_all_or_none(const std::string& complaint, const NamedParamet
     const Tensor value = converted ? given.to(dtype) : given;
     if (value.type() != target.type())
       misshapen.push_back(message("{} is {}, not {}", name, given.type(), target.type()));
-    const auto [first, is_first] = found.try_emplace(&Access::state(target), Found{name, value});
+    const auto [first, is_first] = found.try_emplace(target, Found{name, value});
     if (!is_first && !std::ranges::equal(std::as_const(first->second.value).bytes(), value.bytes())) {
       conflicting.push_back(message("{} and {}", first->second.name, name));
     }
@@ -49,7 +48,7 @@ nn::LoadReport load_all_or_none(const std::string& complaint, const NamedParamet
 
   nn::LoadReport report;
   for (const auto& [name, target] : targets) {
-    if (!found.contains(&Access::state(target))) report.missing.push_back(name);
+    if (!found.contains(target)) report.missing.push_back(name);
   }
   for (const auto& [name, tensor] : tensors) {
     if (!known.contains(name)) report.extra.push_back(name);
@@ -59,7 +58,7 @@ nn::LoadReport load_all_or_none(const std::string& complaint, const NamedParamet
   require(values.empty() && (names.empty() || !fit.strict), "{}{}{}", complaint, names, values);
 
   for (const auto& [name, target] : targets) {
-    if (const auto entry = found.find(&Access::state(target)); entry != found.end()) target.set(entry->second.value);
+    if (const auto entry = found.find(target); entry != found.end()) target.set(entry->second.value);
   }
   return report;
 }

@@ -1,37 +1,36 @@
 #include "weft/nn/module.h"
 
-#include <algorithm>
-#include <set>
-#include <unordered_map>
+#include <unordered_set>
 
-#include "weft/core/graph/node.h"
 #include "weft/nn/loading.h"
+#include "weft/nn/parameter_set.h"
 #include "weft/ops/elementwise/binary.h"
 #include "weft/ops/elementwise/subtract.h"
 
 namespace weft {
-namespace detail {
 
-Parameters distinct(std::initializer_list<Parameters> lists) {
+Parameters distinct_parameters(const std::vector<Parameters>& lists) {
   Parameters all;
+  detail::ParameterSet seen;
   for (const Parameters& list : lists) {
     for (const Parameter& parameter : list) {
-      if (std::ranges::find(all, parameter) == all.end()) all.push_back(parameter);
+      if (seen.insert(parameter).second) all.push_back(parameter);
     }
   }
   return all;
 }
 
-/// One pass over a module and its parts.
-struct ModuleWalk {
-  enum class Kind : uint8_t { trained, buffer, generator };
+namespace nn {
 
+/// One pass over a module and its parts.
+struct Members::Walk {
   std::function<void(const std::string& name, Parameter& parameter, Kind kind)> visit{};
   std::optional<bool> training{};
 
-  void enter(nn::Module& module, std::string prefix = "") {
+  void enter(Module& module, std::string prefix = "") const {
+    module.require_not_moved("Module");
     if (training) module.training_ = *training;
-    nn::Members members(*this, std::move(prefix));
+    Members members(*this, std::move(prefix));
     module.members(members);
   }
   void meet(const std::string& name, Parameter& parameter, Kind kind) const {
@@ -39,44 +38,31 @@ struct ModuleWalk {
   }
 };
 
-using Kind = ModuleWalk::Kind;
-
-void clone_in_place(nn::Module& module) {
-  std::unordered_map<const ParameterState*, Parameter> copies;
-  Parameters originals;  // Kept alive, so that no copy takes the address of one.
-  ModuleWalk{[&](const std::string&, Parameter& parameter, Kind kind) {
-    if (kind == Kind::generator) return;
-    Parameter& copy = copies[&Access::state(originals.emplace_back(parameter))];
-    if (!copy.defined()) copy = Parameter(parameter.value(), parameter.name());
-    parameter = parameter.is_frozen() ? copy.frozen() : copy;
-  }}.enter(module);
-}
-
-void freeze_in_place(nn::Module& module) {
-  ModuleWalk{[](const std::string&, Parameter& parameter, Kind kind) {
-    if (kind == Kind::trained) parameter = parameter.frozen();
-  }}.enter(module);
-}
-
-}  // namespace detail
-
-namespace nn {
-namespace {
-
-using detail::Kind;
-
-/// The members whose kind is `last` or an earlier one.
-NamedParameters listed(const Module& module, Kind last) {
+NamedParameters Members::listed(const Module& module, Kind last) {
   NamedParameters found;
-  std::set<std::string> names;
-  detail::ModuleWalk{[&](const std::string& name, const Parameter& parameter, Kind kind) {
+  std::unordered_set<std::string> names;
+  Walk{[&](const std::string& name, const Parameter& parameter, Kind kind) {
     require(names.insert(name).second, "Module: two members are named \"{}\"", name);
     if (kind <= last) found.emplace_back(name, parameter);
   }}.enter(const_cast<Module&>(module));  // This walk writes nothing.
   return found;
 }
 
-}  // namespace
+void Members::unshare(Module& module) {
+  detail::ParameterMap<Parameter> copies;
+  Walk{[&](const std::string&, Parameter& parameter, Kind kind) {
+    if (kind == Kind::generator) return;
+    Parameter& copy = copies[parameter];
+    if (!copy.defined()) copy = Parameter(parameter.value(), parameter.name());
+    parameter = parameter.is_frozen() ? copy.frozen() : copy;
+  }}.enter(module);
+}
+
+void Members::freeze(Module& module) {
+  Walk{[](const std::string&, Parameter& parameter, Kind kind) {
+    if (kind == Kind::trained) parameter = parameter.frozen();
+  }}.enter(module);
+}
 
 void Members::operator()(const std::string& name, Parameter& parameter) {
   walk_.meet(prefix_ + name, parameter, Kind::trained);
@@ -95,37 +81,39 @@ void Members::buffer(const std::string& name, Parameter& buffer) { walk_.meet(pr
 
 Parameters Module::parameters() const {
   Parameters trained;
-  for (const auto& [name, parameter] : listed(*this, Kind::trained)) {
-    if (!parameter.is_frozen() && std::ranges::count(trained, parameter) == 0) trained.push_back(parameter);
+  for (const auto& [name, parameter] : Members::listed(*this, Members::Kind::trained)) {
+    if (!parameter.is_frozen()) trained.push_back(parameter);
   }
-  return trained;
+  return distinct_parameters({trained});
 }
 
-NamedTensors Module::state_dict() const { return detail::values_of(listed(*this, Kind::buffer)); }
+NamedTensors Module::state_dict() const { return detail::values_of(Members::listed(*this, Members::Kind::buffer)); }
 
 LoadReport Module::load_state_dict(const NamedTensors& tensors, LoadOptions options) const {
-  return detail::load_all_or_none("load_state_dict: the tensors do not fit the module", listed(*this, Kind::buffer),
-                                  tensors, {.strict = options.strict, .converts_floats = true});
+  return detail::load_all_or_none("load_state_dict: the tensors do not fit the module",
+                                  Members::listed(*this, Members::Kind::buffer), tensors,
+                                  {.strict = options.strict, .converts_floats = true});
 }
 
-NamedParameters Module::state() const { return listed(*this, Kind::generator); }
+NamedParameters Module::state() const { return Members::listed(*this, Members::Kind::generator); }
 
-void Module::set_training(bool training) { detail::ModuleWalk{.training = training}.enter(*this); }
+void Module::set_training(bool training) { Members::Walk{.training = training}.enter(*this); }
 
 Updates follow(const Graph& graph, const Module& target, const Module& source, double share) {
   require(share >= 0 && share <= 1, "follow: the share must be in [0, 1], not {}", share);
-  const NamedParameters targets = listed(target, Kind::buffer), sources = listed(source, Kind::buffer);
+  const NamedParameters targets = Members::listed(target, Members::Kind::buffer);
+  const NamedParameters sources = Members::listed(source, Members::Kind::buffer);
   require(targets.size() == sources.size(), "follow: the target has {} tensors, but the source {}", targets.size(),
           sources.size());
   Updates updates;
+  detail::ParameterSet seen;  // A tied weight has several names.
   for (size_t k = 0; k < targets.size(); ++k) {
     const auto& [name, moved] = targets[k];
     const auto& [twin_name, twin] = sources[k];
     require(name == twin_name && moved.type() == twin.type(),
             "follow: the target has {} of {}, but the source {} of {}", name, moved.type(), twin_name, twin.type());
     require(moved != twin, "follow: the two modules share {}; make the target with nn::clone", name);
-    const bool is_tied = std::ranges::count(updates.writes(), moved, &Updates::Write::target) > 0;
-    if (is_tied) continue;
+    if (!seen.insert(moved).second) continue;
     const Value goal = graph.read(twin);
     const bool copies = share == 1 || !is_inexact(goal.dtype());
     updates += assign(moved, copies ? goal : graph.read(moved) + share * (goal - moved));
@@ -134,6 +122,7 @@ Updates follow(const Graph& graph, const Module& target, const Module& source, d
 }
 
 Value Sequential::operator()(const Located& x) const {
+  require_not_moved("Sequential");
   Value y = x;
   for (size_t k = 0; k < stages_.size(); ++k) {
     const NameScope scope(x.graph(), std::to_string(k));

@@ -7,35 +7,26 @@
 #include "weft/core/graph/graph.h"
 #include "weft/core/graph/updates.h"
 #include "weft/io/tensors/safetensors.h"
+#include "weft/nn/stateful.h"
 #include "weft/ops/create/rng.h"
 
 namespace weft {
-namespace detail {
 
-Parameters distinct(std::initializer_list<Parameters> lists);
-
-}  // namespace detail
+/// The parameters of all lists, in order, each once.
+Parameters distinct_parameters(const std::vector<Parameters>& lists);
 
 /// The parameters of several modules, in order. One that they share is listed once.
 template <class... Modules>
 Parameters parameters(const Modules&... modules) {
-  return detail::distinct({modules.parameters()...});
+  return distinct_parameters({modules.parameters()...});
 }
 
 /// Parameters under dotted names: "encoder.0.weight".
 using NamedParameters = std::vector<std::pair<std::string, Parameter>>;
 
 namespace nn {
+
 class Module;
-}
-
-namespace detail {
-struct ModuleWalk;
-void clone_in_place(nn::Module& module);
-void freeze_in_place(nn::Module& module);
-}  // namespace detail
-
-namespace nn {
 
 /// Collects what a module is made of. From this one list follow its parameters, its files, its clones and its mode.
 class Members {
@@ -60,13 +51,28 @@ class Members {
   void buffer(const std::string& name, Parameter& buffer);
 
  private:
-  friend struct detail::ModuleWalk;
-  Members(detail::ModuleWalk& walk, std::string prefix) : walk_(walk), prefix_(std::move(prefix)) {}
+  friend class Module;
+  template <std::derived_from<Module> M>
+  friend M clone(M module);
+  template <std::derived_from<Module> M>
+  friend M frozen(M module);
+  friend Updates follow(const Graph& graph, const Module& target, const Module& source, double share);
 
-  detail::ModuleWalk& walk_;
+  enum class Kind : uint8_t { trained, buffer, generator };
+  struct Walk;
+
+  Members(const Walk& walk, std::string prefix) : walk_(walk), prefix_(std::move(prefix)) {}
+
+  /// The members whose kind is `last` or an earlier one.
+  static NamedParameters listed(const Module& module, Kind last);
+  static void unshare(Module& module);
+  static void freeze(Module& module);
+
+  const Walk& walk_;
   std::string prefix_;
 };
 
+/// How `load_state_dict` treats names that do not fit.
 struct LoadOptions {
   /// Whether missing and extra names are errors. A tensor of the wrong shape always is.
   bool strict = true;
@@ -78,10 +84,8 @@ struct LoadReport {
 };
 
 /// The base of layers and models. To tie two weights, assign one to the other: `head.weight = tokens.weight`.
-class Module {
+class Module : public Stateful {
  public:
-  virtual ~Module() = default;
-
   /// Those that an optimizer should train: each once, and none that is frozen.
   Parameters parameters() const;
   /// Copies of the parameters and buffers, under PyTorch's names.
@@ -102,7 +106,7 @@ class Module {
   virtual void members(Members& m) = 0;
 
  private:
-  friend struct detail::ModuleWalk;
+  friend class Members;
 
   bool training_ = true;
 };
@@ -110,14 +114,14 @@ class Module {
 /// A module with parameters and buffers of its own, at the same values. Weights that were tied are tied in it too.
 template <std::derived_from<Module> M>
 [[nodiscard]] M clone(M module) {
-  detail::clone_in_place(module);
+  Members::unshare(module);
   return module;
 }
 
 /// The same module, but no gradient flows into its parameters from the uses of this copy.
 template <std::derived_from<Module> M>
 [[nodiscard]] M frozen(M module) {
-  detail::freeze_in_place(module);
+  Members::freeze(module);
   return module;
 }
 
@@ -138,10 +142,12 @@ class Sequential : public Module {
   /// A copy of a module, or a function from a Value to a Value.
   class Stage {
    public:
+    /// A plain function, such as `relu`.
     Stage(Value (*function)(const Located&)) : call_(function) {}
     /// A function with a struct of options, such as `gelu`, gets their defaults.
     template <class Options, class = std::enable_if_t<std::is_aggregate_v<Options>>>
     Stage(Value (*function)(const Located&, Options)) : call_([=](const Located& x) { return function(x, {}); }) {}
+    /// A module, whose members become the Sequential's, or a lambda.
     template <std::invocable<const Located&> F>
     Stage(F callable) : call_(std::move(callable)) {
       if constexpr (std::derived_from<F, Module>) module_in_ = [](Call& call) -> Module* { return call.target<F>(); };
@@ -155,6 +161,7 @@ class Sequential : public Module {
     Module* (*module_in_)(Call&) = nullptr;
   };
 
+  /// Without stages, it passes its argument on.
   Sequential() = default;
   Sequential(std::initializer_list<Stage> stages) : stages_(stages) {}
 
@@ -169,6 +176,7 @@ class Sequential : public Module {
     return *stage;
   }
 
+  /// What the last stage gives.
   Value operator()(const Located& x) const;
 
  protected:

@@ -79,6 +79,9 @@ Dropout::Dropout(double probability, Rng rng) : probability_(probability), rng_(
   require(probability >= 0 && probability <= 1, "Dropout: the probability must be in [0, 1], not {}", probability);
 }
 
-Value Dropout::operator()(const Located& x) const { return training() ? dropout(x, probability_, rng_) : Value(x); }
+Value Dropout::operator()(const Located& x) const {
+  require_not_moved("Dropout");
+  return training() ? dropout(x, probability_, rng_) : Value(x);
+}
 
 }  // namespace weft::nn

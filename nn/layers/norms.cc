@@ -34,6 +34,7 @@ LayerNorm::LayerNorm(Sizes sizes, const NormLayerOptions& options)
 }
 
 Value LayerNorm::operator()(const Located& x) const {
+  require_not_moved("LayerNorm");
   return layer_norm(x, weight, bias, {first_axis("LayerNorm", x, sizes_), epsilon_});
 }
 
@@ -42,6 +43,7 @@ RMSNorm::RMSNorm(Sizes sizes, const RMSNormOptions& options) : sizes_(std::move(
 }
 
 Value RMSNorm::operator()(const Located& x) const {
+  require_not_moved("RMSNorm");
   const double least =
       x.dtype() == f64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
   return rms_norm(x, weight, {first_axis("RMSNorm", x, sizes_), epsilon_.value_or(least)});
@@ -53,7 +55,10 @@ GroupNorm::GroupNorm(int64_t groups, int64_t channels, const NormLayerOptions& o
   fill(*this, {channels}, options);
 }
 
-Value GroupNorm::operator()(const Located& x) const { return group_norm(x, groups_, weight, bias, epsilon_); }
+Value GroupNorm::operator()(const Located& x) const {
+  require_not_moved("GroupNorm");
+  return group_norm(x, groups_, weight, bias, epsilon_);
+}
 
 BatchNorm::BatchNorm(int64_t channels, const BatchNormLayerOptions& options)
     : running_mean(filled_parameter("running_mean", {channels}, 0, options.dtype)),

@@ -38,6 +38,7 @@ void RecurrentModule::members(Members& m) {
 }
 
 Values RecurrentModule::run(const Located& x, Values states) const {
+  require_not_moved(name());
   const CallerScope caller(x);
   const Graph graph = x.graph();
   if ((x.rank() != 2 && x.rank() != 3) || !x.dim(-1).may_equal(in_)) {

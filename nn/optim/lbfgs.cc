@@ -2,11 +2,12 @@
 
 #include <Eigen/Core>
 
-#include "weft/autograd/grad.h"
+#include "weft/core/graph/node.h"
 #include "weft/core/graph/parameter_state.h"
 #include "weft/core/tensor/visit_dtype.h"
 #include "weft/nn/optim/line_search.h"
 #include "weft/nn/optim/trainable.h"
+#include "weft/ops/create/constants.h"
 
 namespace weft::optim {
 namespace {
@@ -192,13 +193,17 @@ LBFGS::LBFGS(Parameters parameters, const LBFGSOptions& options)
 }
 
 Values LBFGS::loss_and_gradients(const Located& loss) const {
-  detail::require_loss("LBFGS", loss);
-  Values outputs = grad({loss, loss.where}, parameters_);
+  require_not_moved("LBFGS");
+  Values outputs = detail::reached_gradients("LBFGS", loss, parameters_);
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    if (!outputs[k].defined()) outputs[k] = zeros_like(loss.graph().read(parameters_[k]));
+  }
   outputs.insert(outputs.begin(), loss);
   return outputs;
 }
 
 LBFGSResult LBFGS::minimize(const Objective& objective, int64_t iterations) const {
+  require_not_moved("LBFGS");
   require(objective != nullptr && iterations >= 0,
           "LBFGS: it needs an objective, and iterations that are not negative");
   Problem problem(parameters_, objective);
@@ -227,6 +232,7 @@ LBFGSResult LBFGS::minimize(const Objective& objective, int64_t iterations) cons
 void LBFGS::reset() const { recorded_.set(Tensor(i64, {})); }
 
 NamedParameters LBFGS::state() const {
+  require_not_moved("LBFGS");
   return {{"moves", moves_}, {"gradient_changes", gradient_changes_}, {"recorded", recorded_}};
 }
 

@@ -4,6 +4,7 @@
 
 namespace weft::optim {
 
+/// How much LBFGS remembers, and when it stops.
 struct LBFGSOptions {
   /// How many recent steps shape the next. Each takes 16 bytes for each element of the parameters.
   int64_t history = 10;
@@ -13,6 +14,7 @@ struct LBFGSOptions {
   double loss_tolerance = 1e-12;
 };
 
+/// Where a call of `LBFGS::minimize` ended, and why.
 struct LBFGSResult {
   enum class Stop : uint8_t {
     small_gradient,
@@ -35,14 +37,15 @@ std::string to_string(LBFGSResult::Stop stop);
 ///
 ///     Program objective = compile({x}, lbfgs.loss_and_gradients(loss));
 ///     lbfgs.minimize([&] { return objective(points); }, 500);
-class LBFGS {
+class LBFGS : public nn::Stateful {
  public:
   /// Gives the loss and then the gradient of each parameter, at their present values. It must not be random.
   using Objective = std::function<std::vector<Tensor>()>;
 
+  /// Throws if a parameter is frozen, listed twice, or of another dtype.
   explicit LBFGS(Parameters parameters, const LBFGSOptions& options = {});
 
-  /// The outputs of a Program that serves as an Objective.
+  /// The outputs of a Program that serves as an Objective. Throws if the loss reaches none of the parameters.
   Values loss_and_gradients(const Located& loss) const;
   /// Takes up to `iterations` steps, building on the history of earlier calls. If the objective throws, the parameters
   /// keep their values of the last step.
@@ -50,6 +53,7 @@ class LBFGS {
   /// Forgets the history. Call it when the objective changes.
   void reset() const;
 
+  /// Those that it trains, in the order of their gradients.
   const Parameters& parameters() const { return parameters_; }
   /// What a checkpoint holds of it: the history.
   NamedParameters state() const;

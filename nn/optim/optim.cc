@@ -1,6 +1,9 @@
 #include "weft/nn/optim/optim.h"
 
-#include "weft/autograd/grad.h"
+#include <algorithm>
+#include <cmath>
+
+#include "weft/core/graph/node.h"
 #include "weft/nn/optim/trainable.h"
 #include "weft/ops/layers/adam.h"
 #include "weft/ops/ops.h"
@@ -11,17 +14,22 @@ namespace {
 using detail::at_line;
 using detail::require_amount;
 
-/// 16-bit floats would overflow as they are squared.
-Value widened(const Value& x) { return detail::is_half(x.dtype()) ? cast(x, f32) : x; }
+DType widened(DType dtype) { return detail::is_half(dtype) ? f32 : dtype; }
+Value widened(const Value& x) { return x.defined() ? cast(x, widened(x.dtype())) : x; }
 
 Values clipped(Values gradients, double limit) {
-  Value total;
+  Values norms;
   for (const Value& gradient : gradients) {
-    const Value part = cast(sum(square(is_complex(gradient.dtype()) ? abs(gradient) : widened(gradient))), f64);
-    total = total.defined() ? total + part : part;
+    if (!gradient.defined()) continue;
+    const Value real = is_complex(gradient.dtype()) ? abs(gradient) : gradient;
+    // No square of a float32 overflows a float64, so one pass will do.
+    norms.push_back(real.dtype() == f64 ? norm(real) : sqrt(sum(square(cast(real, f64)))));
   }
-  const Value factor = minimum(limit / (sqrt(total) + 1e-6), 1);
-  for (Value& gradient : gradients) gradient *= cast(factor, gradient.dtype());
+  // The factor itself could underflow.
+  const Value root = sqrt(minimum(limit / (norm(stack(norms)) + 1e-6), 1));
+  for (Value& gradient : gradients) {
+    if (gradient.defined()) gradient = gradient * cast(root, gradient.dtype()) * cast(root, gradient.dtype());
+  }
   return gradients;
 }
 
@@ -42,9 +50,8 @@ Optimizer::Optimizer(std::string name, const std::vector<Group>& groups, double 
       groups_(groups),
       weight_decay_(weight_decay),
       options_(std::move(options)),
-      lr_(Tensor(f64, {}), "lr"),
-      steps_(Tensor(f64, {}), "step"),
-      state_{{"lr", lr_}, {"step", steps_}} {
+      lr_(add_state("lr", Tensor(f64, {}))),
+      steps_(add_state("step", Tensor(f64, {}))) {
   for (const Group& group : groups) {
     require_amount(name_, "lr_factor", group.lr_factor);
     require_amount(name_, "weight_decay", group.weight_decay.value_or(weight_decay));
@@ -55,10 +62,18 @@ Optimizer::Optimizer(std::string name, const std::vector<Group>& groups, double 
   require(options_.clip_norm.value_or(1) > 0, "{}: clip_norm must be positive, not {}", name_,
           options_.clip_norm.value_or(1));
   require(options_.accumulate > 0, "{}: accumulate must be positive, not {}", name_, options_.accumulate);
+  const Tensor none(f64, {std::ssize(parameters_)});
+  skipped_steps_ = add_state("skipped_steps", none);
   if (options_.accumulate > 1) {
-    summed_ = state_.emplace_back("summed", Parameter(Tensor(i64, {}), "summed")).second;
+    summed_ = add_state("summed", Tensor(i64, {}));
+    skipped_runs_ = add_state("skipped_runs", none);
     sums_ = add_moments("gradient_sum");
   }
+}
+
+const NamedParameters& Optimizer::state() const {
+  require_not_moved("Optimizer");
+  return state_;
 }
 
 int64_t Optimizer::steps() const { return steps_.value().item<int64_t>(); }
@@ -70,71 +85,100 @@ void Optimizer::set_lr(double lr) const {
   lr_.set(Tensor::full(f64, {}, lr));
 }
 
-Optimizer::~Optimizer() = default;
-
-Updates Optimizer::minimize(const Located& loss) const {
-  detail::require_loss(name_, loss);
-  return step(grad({loss, loss.where}, parameters_), loss.where);
+Values Optimizer::gradients(const Located& loss) const {
+  require_not_moved("Optimizer");
+  return detail::reached_gradients(name_, loss, parameters_);
 }
 
 Updates Optimizer::step(const Values& gradients, Location where) const {
+  require_not_moved("Optimizer");
   require(gradients.size() == parameters_.size(), "{}: there are {} gradients for {} parameters{}", name_,
           gradients.size(), parameters_.size(), at_line(where));
+  const auto first = std::ranges::find_if(gradients, &Value::defined);
+  require(first != gradients.end(), "{}: every gradient is undefined{}", name_, at_line(where));
+  const Graph graph = first->graph();
+  const CallerScope caller(graph, where);
+  const NameScope scope(graph, name_);
+  Values wide;
+  Tensor missing(f64, {std::ssize(gradients)});
   for (size_t k = 0; k < gradients.size(); ++k) {
     const TensorType type = parameters_[k].type();
-    if (gradients[k].dtype() != type.dtype || !detail::may_equal(gradients[k].shape(), type.shape)) {
+    if (!gradients[k].defined()) {
+      missing.set(k, 1);
+    } else if (gradients[k].dtype() != type.dtype || !detail::may_equal(gradients[k].shape(), type.shape)) {
       fail("{}: gradient {} is {}, but \"{}\" is {}{}", name_, k, gradients[k].type(), parameters_[k].name(), type,
            at_line(where));
     }
+    wide.push_back(widened(gradients[k]));
   }
-  const Graph graph = gradients[0].graph();
-  const CallerScope caller(graph, where);
-  const NameScope scope(graph, name_);
-  return options_.accumulate > 1 ? accumulated(gradients) : stepped(gradients);
+  if (options_.accumulate > 1) return accumulated(wide, graph.constant(missing));
+  Updates all = stepped(graph, wide, {});
+  all += assign(steps_, graph.read(steps_) + 1);
+  if (!std::ranges::all_of(wide, &Value::defined))
+    all += assign(skipped_steps_, graph.constant(missing) + skipped_steps_);
+  return all;
 }
 
-Updates Optimizer::stepped(const Values& gradients) const {
-  const Graph graph = gradients[0].graph();
-  const Values used = options_.clip_norm ? clipped(gradients, *options_.clip_norm) : gradients;
-  const Value steps = graph.read(steps_), count = steps + 1;
+Value Optimizer::rate(const Graph& graph) const {
   Value lr = graph.read(lr_);
-  if (options_.schedule) {
-    const Value factor = options_.schedule(steps);
-    require(factor.type() == lr.type(), "{}: the schedule gives {}, not {}", name_, factor.type(), lr.type());
-    lr *= factor;
-  }
-  Updates all = assign(steps_, count);
+  if (!options_.schedule) return lr;
+  const Value factor = options_.schedule(graph.read(steps_));
+  require(factor.type() == lr.type(), "{}: the schedule gives {}, not {}", name_, factor.type(), lr.type());
+  return lr * factor;
+}
+
+/// `taken`, if it is defined, says for each parameter whether this run steps it.
+Updates Optimizer::stepped(const Graph& graph, const Values& gradients, const Value& taken) const {
+  const Values used = options_.clip_norm ? clipped(gradients, *options_.clip_norm) : gradients;
+  const Value lr = rate(graph), counts = graph.read(steps_) + 1 - skipped_steps_;
+  Updates all;
   size_t k = 0;
   for (const Group& group : groups_) {
+    const int64_t size = std::ssize(group.parameters);
     const Value own_lr = group.lr_factor != 1 ? lr * group.lr_factor : lr;
-    for (const Parameter& parameter : group.parameters) {
-      all += update({k, graph.read(parameter), used[k], own_lr, group.weight_decay.value_or(weight_decay_), count});
-      ++k;
+    const Value own_counts = groups_.size() > 1 ? slice(counts, k, k + size) : counts;
+    for (int64_t place = 0; place < size; ++place, ++k) {
+      if (!used[k].defined()) continue;
+      const Updates own =
+          update({k, widened(graph.read(parameters_[k])), used[k], own_lr, group.weight_decay.value_or(weight_decay_),
+                  select(own_counts, 0, place), own_counts, place});
+      for (const auto& [target, value, line] : own.writes()) {
+        all += assign(target, {taken.defined() ? where(select(taken, 0, k), value, target) : value, line});
+      }
     }
   }
   return all;
 }
 
-Updates Optimizer::accumulated(const Values& gradients) const {
-  const Graph graph = gradients[0].graph();
+/// Other Programs may add to the same sums, so only a run can tell which parameters a step has reached.
+Updates Optimizer::accumulated(Values gradients, const Value& missing) const {
+  const Graph graph = missing.graph();
   const Value summed = graph.read(summed_) + 1, due = summed >= options_.accumulate;
-  Updates all = assign(summed_, where(due, 0, summed));
-  Values means;
+  const Value skipped = missing + skipped_runs_, reached = skipped < options_.accumulate;
+  Updates all = assign(summed_, where(due, 0, summed)) + assign(skipped_runs_, where(due, 0, skipped)) +
+                assign(steps_, cast(due, f64) + steps_) +
+                assign(skipped_steps_, cast(due && !reached, f64) + skipped_steps_);
   for (size_t k = 0; k < gradients.size(); ++k) {
-    const Value total = gradients[k] + sums_[k];
+    const Value total = gradients[k].defined() ? gradients[k] + sums_[k] : graph.read(sums_[k]);
     all += assign(sums_[k], where(due, 0, total));
-    means.push_back(total / options_.accumulate);
+    gradients[k] = total / options_.accumulate;
   }
-  const Updates step = stepped(means);
-  for (const Updates::Write& write : step.writes()) all += assign(write.target, where(due, write.value, write.target));
-  return all;
+  return all += stepped(graph, gradients, due && reached);
+}
+
+Updates Optimizer::assign_weight(const Turn& turn, const Value& weight) const {
+  return assign(parameters_[turn.index], cast(weight, parameters_[turn.index].type().dtype));
+}
+
+Parameter Optimizer::add_state(const std::string& name, const Tensor& initial) {
+  return state_.emplace_back(name, Parameter(initial, name)).second;
 }
 
 Parameters Optimizer::add_moments(const std::string& name) {
   Parameters moments;
   for (const Parameter& parameter : parameters_) {
     const TensorType type = parameter.type();
-    moments.emplace_back(Tensor(type.dtype, detail::sizes_of(type.shape)), parameter.name() + "." + name);
+    moments.emplace_back(Tensor(widened(type.dtype), detail::sizes_of(type.shape)), parameter.name() + "." + name);
     state_.emplace_back(detail::message("{}.{}", moments.size() - 1, name), moments.back());
   }
   return moments;
@@ -155,7 +199,7 @@ Updates SGD::update(const Turn& turn) const {
     all += assign(velocities_[turn.index], velocity);
     direction = options_.nesterov ? direction + options_.momentum * velocity : velocity;
   }
-  return all + assign(parameters()[turn.index], turn.weight - cast(turn.lr, direction.dtype()) * direction);
+  return all + assign_weight(turn, turn.weight - cast(turn.lr, direction.dtype()) * direction);
 }
 
 Adam::Adam(const char* name, const std::vector<Group>& groups, const AdamOptions& options, const StepOptions& step)
@@ -171,14 +215,16 @@ Adam::Adam(const char* name, const std::vector<Group>& groups, const AdamOptions
 Updates Adam::update(const Turn& turn) const {
   const Graph graph = turn.weight.graph();
   const Parameter &mean = means_[turn.index], &square = squares_[turn.index];
-  // Plans merge these factors, which are the same for a whole group.
-  const DType real = detail::real_dtype(turn.weight.dtype());
-  const Value step_size = cast(turn.lr / (1 - pow(options_.beta1, turn.count)), real);
-  const Value correction = cast(rsqrt(1 - pow(options_.beta2, turn.count)), real);
+  // Plans merge all but the selections for a whole group. A beta of 0 has no finite logarithm.
+  const auto bias = [&](double beta) { return 1 - exp(turn.counts * std::max(std::log(beta), -1e3)); };
+  const auto own = [&](const Value& all) {
+    return select(cast(all, detail::real_dtype(turn.weight.dtype())), 0, turn.place);
+  };
+  const Value step_size = own(turn.lr / bias(options_.beta1)), correction = own(rsqrt(bias(options_.beta2)));
   const Values next = apply_all(detail::AdamStep{options_.beta1, options_.beta2, options_.epsilon},
                                 {turn.weight, graph.read(mean), graph.read(square),
                                  decayed(turn.gradient, turn.weight, turn.weight_decay), step_size, correction});
-  return assign(parameters()[turn.index], next[0]) + assign(mean, next[1]) + assign(square, next[2]);
+  return assign_weight(turn, next[0]) + assign(mean, next[1]) + assign(square, next[2]);
 }
 
 AdamW::AdamW(const std::vector<Group>& groups, const AdamWOptions& options, const StepOptions& step)
@@ -219,7 +265,7 @@ Updates RMSprop::update(const Turn& turn) const {
     return g / (sqrt(options_.centered ? relu(s) : s) + options_.epsilon);
   });
   if (!velocities_.empty()) direction = blend(velocities_, options_.momentum, direction);
-  return all + assign(parameters()[turn.index], turn.weight - cast(turn.lr, direction.dtype()) * direction);
+  return all + assign_weight(turn, turn.weight - cast(turn.lr, direction.dtype()) * direction);
 }
 
 }  // namespace weft::optim

@@ -1,4 +1,5 @@
 // Optimizers are part of the graph: they turn a loss into Updates. Their rules and their defaults are PyTorch's.
+// A 16-bit weight has float32 moments, and its step is computed in float32 and rounded once.
 #pragma once
 
 #include "weft/core/graph/updates.h"
@@ -26,20 +27,24 @@ struct StepOptions {
 };
 
 /// What optimizers share. Their state lives in Parameters, so several Programs can share one optimizer.
-class Optimizer {
+///
+/// A parameter without a gradient is skipped: it does not decay, its moments stay, and the step does not count for it.
+/// With `accumulate`, one is skipped if none of the step's runs gave it a gradient.
+class Optimizer : public nn::Stateful {
  public:
-  virtual ~Optimizer();
-
-  /// The updates of one step down the gradient of `loss`, which has one element.
-  [[nodiscard]] Updates minimize(const Located& loss) const;
-  /// The updates of one step along the caller's gradients, one for each of `parameters()`. They may be any Values, such
-  /// as inputs of the graph.
+  /// The updates of one step down the gradient of `loss`: `step(gradients(loss))`.
+  [[nodiscard]] Updates minimize(const Located& loss) const { return step(gradients(loss), loss.where); }
+  /// The gradient of `loss` for each of `parameters()`, undefined where the loss does not reach one. Throws unless the
+  /// loss is one float that reaches some parameter.
+  Values gradients(const Located& loss) const;
+  /// The updates of one step along the caller's gradients, one of its type for each of `parameters()`. They may be any
+  /// Values, such as inputs of the graph. An undefined one skips its parameter, and zeros do not.
   [[nodiscard]] Updates step(const Values& gradients, Location where = {}) const;
 
   /// Those of all groups, in order.
   const Parameters& parameters() const { return parameters_; }
-  /// What a checkpoint holds of it: the learning rate, the number of steps and the moments.
-  const NamedParameters& state() const { return state_; }
+  /// What a checkpoint holds of it: the learning rate, the counts of steps and the moments.
+  const NamedParameters& state() const;
   /// The number of steps taken so far.
   int64_t steps() const;
 
@@ -51,33 +56,45 @@ class Optimizer {
  protected:
   /// What a rule is given for one parameter.
   struct Turn {
-    size_t index;
-    Value weight, gradient;
-    Value lr;  ///< 0-D f64
+    size_t index;            ///< Among `parameters()`.
+    Value weight, gradient;  ///< 16-bit floats come as float32.
+    Value lr;                ///< 0-D f64
     double weight_decay;
-    Value count;  ///< 0-D f64: the number of this step, from 1.
+    Value count;  ///< 0-D f64: the number of this step for this parameter, from 1.
+    /// The same for its whole group, and its place in that. What a rule computes from these takes no kernel for each
+    /// parameter.
+    Value counts;
+    int64_t place;
   };
 
+  /// Throws if a parameter is frozen, listed twice or not of floats, or if an option is out of range.
   Optimizer(std::string name, const std::vector<Group>& groups, double lr, double weight_decay, StepOptions options);
 
   /// The writes to one parameter and to its moments.
   virtual Updates update(const Turn& turn) const = 0;
-  /// Adds to the state, for each parameter, one of its type that holds zeros.
+  /// The write of `weight` to the turn's parameter, rounded to its dtype.
+  Updates assign_weight(const Turn& turn, const Value& weight) const;
+  /// Adds to the state, for each parameter, zeros of the type that its turns have.
   Parameters add_moments(const std::string& name);
 
  private:
-  Updates stepped(const Values& gradients) const;
-  Updates accumulated(const Values& gradients) const;
+  Parameter add_state(const std::string& name, const Tensor& initial);
+  Value rate(const Graph& graph) const;
+  Updates stepped(const Graph& graph, const Values& gradients, const Value& taken) const;
+  Updates accumulated(Values gradients, const Value& missing) const;
 
   std::string name_;
   std::vector<Group> groups_;
   double weight_decay_;
   StepOptions options_;
   Parameters parameters_, sums_;
-  Parameter lr_, steps_, summed_;
   NamedParameters state_;
+  Parameter lr_, steps_, summed_;
+  // For each parameter. Counting what it missed costs a step nothing if it reaches all.
+  Parameter skipped_steps_, skipped_runs_;
 };
 
+/// As those of PyTorch's SGD, without dampening.
 struct SGDOptions {
   double lr = 1e-3;
   double momentum = 0;
@@ -99,6 +116,7 @@ class SGD : public Optimizer {
   Parameters velocities_;
 };
 
+/// As those of PyTorch's Adam, without amsgrad.
 struct AdamOptions {
   double lr = 1e-3;
   double beta1 = 0.9;
@@ -125,6 +143,7 @@ class Adam : public Optimizer {
   Parameters means_, squares_;
 };
 
+/// As those of PyTorch's AdamW, without amsgrad.
 struct AdamWOptions {
   double lr = 1e-3;
   double beta1 = 0.9;
@@ -144,6 +163,7 @@ class AdamW : public Adam {
   Updates update(const Turn& turn) const override;
 };
 
+/// As those of PyTorch's RMSprop.
 struct RMSpropOptions {
   double lr = 1e-2;
   double alpha = 0.99;

@@ -1,37 +1,15 @@
-// Checks that all optimizers make. Not public API.
+// What all optimizers need. Not public API. `optimizer` opens each error.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-
-#include "weft/core/graph/node.h"
+#include "weft/core/graph/parameter.h"
+#include "weft/core/graph/value.h"
 
 namespace weft::detail {
 
-inline void require_trainable(const std::string& optimizer, const Parameters& parameters) {
-  require(!parameters.empty(), "{}: there are no parameters", optimizer);
-  for (size_t k = 0; k < parameters.size(); ++k) {
-    const Parameter& parameter = parameters[k];
-    const char* problem = !parameter.defined()                            ? "is undefined"
-                          : !is_inexact(parameter.type().dtype)           ? "has a dtype without gradients"
-                          : parameter.is_frozen()                         ? "is frozen"
-                          : std::ranges::count(parameters, parameter) > 1 ? "is listed twice"
-                                                                          : nullptr;
-    if (problem == nullptr) continue;
-    fail("{}: parameter {}{} {}", optimizer, k,
-         parameter.defined() ? message(" (\"{}\", {})", parameter.name(), parameter.type()) : "", problem);
-  }
-}
+void require_trainable(const std::string& optimizer, const Parameters& parameters);
+void require_amount(const std::string& optimizer, const char* option, double number);
 
-inline void require_loss(const std::string& optimizer, const Located& loss) {
-  if (!is_float(loss.dtype()) || loss.type().count() != 1) {
-    fail("{}: the loss must be one float, not {}{}", optimizer, loss.type(), at_line(loss.where));
-  }
-}
-
-inline void require_amount(const std::string& optimizer, const char* option, double number) {
-  require(std::isfinite(number) && number >= 0, "{}: {} must be finite and not negative, not {}", optimizer, option,
-          number);
-}
+/// The gradient of each parameter, undefined where the loss does not reach it. It must reach one.
+Values reached_gradients(const std::string& optimizer, const Located& loss, const Parameters& parameters);
 
 }  // namespace weft::detail

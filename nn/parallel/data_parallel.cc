@@ -1,12 +1,11 @@
-// A step is two Programs. The first gives this rank's part of the gradients, packed into buckets. MPI adds up each
-// bucket over the ranks, and the second Program unpacks the sums for the optimizer.
+// A step is two Programs. The first is made for each size of batch: it gives the loss and the gradients of the whole
+// batch, packed into buckets. The second unpacks them for the optimizer.
 #include "weft/nn/parallel/data_parallel.h"
 
 #include <algorithm>
+#include <list>
 
-#include "weft/autograd/grad.h"
-#include "weft/core/plan/computation.h"
-#include "weft/nn/optim/trainable.h"
+#include "weft/nn/parallel/sharding.h"
 #include "weft/nn/parallel/transport.h"
 #include "weft/ops/ops.h"
 
@@ -15,6 +14,7 @@ namespace {
 
 /// Large enough that the latency of a message does not count. A larger parameter has a bucket to itself.
 constexpr int64_t bucket_bytes = 4 << 20;
+constexpr size_t max_cached_sizes = 16;
 
 struct Bucket {
   DType dtype;
@@ -23,9 +23,10 @@ struct Bucket {
   int64_t count = 0;
 };
 
-std::vector<Bucket> buckets_for(const Parameters& parameters) {
+std::vector<Bucket> buckets_for(const Parameters& parameters, const Values& gradients) {
   std::vector<Bucket> buckets;
   for (size_t k = 0; k < parameters.size(); ++k) {
+    if (!gradients[k].defined()) continue;
     const TensorType type = parameters[k].type();
     const DType dtype = detail::is_half(type.dtype) ? f32 : type.dtype;
     const int64_t count = type.count().value();
@@ -40,14 +41,10 @@ std::vector<Bucket> buckets_for(const Parameters& parameters) {
   return buckets;
 }
 
-Values packed(const Values& gradients, const std::vector<Bucket>& buckets) {
-  Values all;
-  for (const Bucket& bucket : buckets) {
-    Values parts;
-    for (const size_t k : bucket.members) parts.push_back(reshape(cast(gradients[k], bucket.dtype), {-1}));
-    all.push_back(concat(parts));
-  }
-  return all;
+Value packed(const Values& gradients, const Bucket& bucket) {
+  Values parts;
+  for (const size_t k : bucket.members) parts.push_back(reshape(cast(gradients[k], bucket.dtype), {-1}));
+  return concat(parts);
 }
 
 Values unpacked(const Values& sums, const std::vector<Bucket>& buckets, const Parameters& parameters) {
@@ -62,8 +59,7 @@ Values unpacked(const Values& sums, const std::vector<Bucket>& buckets, const Pa
   return gradients;
 }
 
-Parameters parameters_read(const Values& inputs, const Values& outputs, const Updates& updates) {
-  const auto computation = detail::Computation::of(inputs, outputs, updates);
+Parameters parameters_read(const detail::Computation& computation) {
   const detail::GraphData& data = detail::Access::data(computation.graph);
   const std::vector<bool> needed = reachable(data, computation.roots(), detail::Follow::data_inputs);
   Parameters found;
@@ -74,114 +70,123 @@ Parameters parameters_read(const Values& inputs, const Values& outputs, const Up
   return found;
 }
 
-bool is_generator(const Parameter& parameter) {
-  const Parameter model = Rng(0).state();
-  return parameter.name() == model.name() && parameter.type() == model.type();
-}
-
-Tensor rows_of(const Tensor& table, int64_t first, int64_t count) {
-  Sizes sizes = table.sizes();
-  const size_t row_bytes = table.bytes().size() / std::exchange(sizes[0], count);
-  Tensor rows = Tensor::uninitialized(table.dtype(), sizes);
-  std::ranges::copy(table.bytes().subspan(first * row_bytes, count * row_bytes), rows.bytes().begin());
-  return rows;
-}
-
-/// This rank's rows of each tensor, and then their share of the batch.
-std::vector<Tensor> shard_of(const std::vector<Tensor>& batch, const Ranks& ranks) {
+void require_rows(const std::vector<Tensor>& batch) {
   for (const Tensor& tensor : batch) {
     require(!tensor.sizes().empty() && tensor.sizes()[0] > 0, "DataParallel: {} has no rows", tensor.type());
     require(tensor.sizes()[0] == batch[0].sizes()[0], "DataParallel: {} and {} differ in their rows", batch[0].type(),
             tensor.type());
   }
-  const int64_t rows = batch[0].sizes()[0];
-  const auto start = [&](int64_t rank) { return (rank * rows + ranks.size() - 1) / ranks.size(); };
-  const int64_t first = start(ranks.rank()), count = start(ranks.rank() + 1) - first;
-  // The mean of no rows is NaN. So a rank that gets none takes one, which has no share.
-  std::vector<Tensor> shard;
-  shard.reserve(batch.size() + 1);
-  for (const Tensor& tensor : batch) shard.push_back(count > 0 ? rows_of(tensor, first, count) : rows_of(tensor, 0, 1));
-  shard.push_back(Tensor::full(f64, {}, static_cast<double>(count) / static_cast<double>(rows)));
-  return shard;
 }
 
 }  // namespace
 
 struct DataParallel::State {
-  Ranks ranks;
-  size_t input_count;
-  Program local;  ///< For a rank that is alone, the whole step.
-  std::optional<Program> update{};
-  std::vector<Tensor> results{};  ///< The buckets, and then the loss.
-  Parameters generators{};
+  struct Sized {
+    std::vector<TensorType> types;
+    Program gradients;
+  };
 
-  /// Each rank draws with a key of its own, or all would drop the same units. Between steps the keys agree again.
-  void toggle_keys() {
-    for (const Parameter& generator : generators) {
-      Tensor state = generator.value();
-      state.data<int64_t>()[0] ^= int64_t{ranks.rank()} << 40;
-      generator.set(state);
+  Ranks ranks;
+  detail::Computation whole;  ///< The loss, with the updates that come with it.
+  CompileOptions options;
+  std::optional<Program> update{};  ///< For a rank that is alone, the whole step.
+  std::vector<std::string> row_names{};
+  Parameters weights{};
+  std::vector<Bucket> buckets{};
+  std::vector<Tensor> results{};      ///< The buckets, and then the loss.
+  std::list<Sized> programs{};        ///< The most recently used is first.
+  std::exception_ptr interruption{};  ///< What a sum threw, which all ranks know of.
+
+  Program compile_gradients(const std::vector<TensorType>& types) const {
+    const Graph graph;
+    detail::AllReducer reducer(graph);
+    const detail::Computation part =
+        shard(whole, {whole.bind_sizes(types), row_names, ranks.size()}, ranks.rank(), graph, reducer);
+    const Value loss = detail::Access::value(graph, part.outputs[0]);
+    const Values terms = reducer.gradient_terms(loss, weights, ranks.is_first());
+    Values outputs;
+    for (const Bucket& bucket : buckets) outputs.push_back(reducer.sum(packed(terms, bucket)));
+    outputs.push_back(loss);
+    CompileOptions own = options;
+    for (const auto& write : part.writes)
+      own.updates += assign(write.target, {detail::Access::value(graph, write.value), write.where});
+    return compile(values_of(graph, part.inputs), outputs, own);
+  }
+
+  Program& program_for(const std::vector<Tensor>& batch) {
+    require_rows(batch);
+    std::vector<TensorType> types(batch.size());
+    std::ranges::transform(batch, types.begin(), &Tensor::type);
+    if (const auto cached = std::ranges::find(programs, types, &Sized::types); cached != programs.end()) {
+      programs.splice(programs.begin(), programs, cached);
+    } else {
+      programs.push_front({types, compile_gradients(types)});
+      if (programs.size() > max_cached_sizes) programs.pop_back();
+    }
+    return programs.front().gradients;
+  }
+
+  void sum(DType dtype, std::span<std::byte> elements) {
+    try {
+      ranks.transport_->sum(dtype, elements);
+    } catch (const Error&) {
+      interruption = std::current_exception();
+      throw;
     }
   }
 
+  /// All that can fail on one rank alone comes before a sum, where the others learn of it.
   double shared_step(const std::vector<Tensor>& batch) {
-    std::exception_ptr error;
-    toggle_keys();
     try {
-      local.run(shard_of(batch, ranks), results);
-    } catch (const Error&) {
-      error = std::current_exception();
+      program_for(batch).run(batch, results);
+    } catch (...) {
+      if (interruption) std::rethrow_exception(std::exchange(interruption, nullptr));
+      ranks.transport_->give_up();
+      throw;
     }
-    toggle_keys();
-
-    Tensor totals = Tensor::from<double>({results.back().item<double>(), error ? 1.0 : 0.0});
-    ranks.transport_->sum(totals);
-    if (error) std::rethrow_exception(error);
-    require(totals.data<double>()[1] == 0, "DataParallel: the step failed on another rank");
-
-    const std::span buckets = std::span(results).first(results.size() - 1);
-    for (Tensor& bucket : buckets) ranks.transport_->sum(bucket);
-    update->run(buckets, {});
-    return totals.data<double>()[0];
+    update->run(std::span(results).first(buckets.size()), {});
+    return results.back().item<double>();
   }
 };
 
 DataParallel::DataParallel(const Ranks& ranks, const Values& inputs, const Located& loss,
                            const optim::Optimizer& optimizer, const CompileOptions& options) {
-  detail::require_loss("DataParallel", loss);
   require(!inputs.empty(), "DataParallel: there are no inputs to share out{}", detail::at_line(loss.where));
+  const Values gradients = optimizer.gradients(loss);
+  state_ = std::make_unique<State>(State{ranks, detail::Computation::of(inputs, {loss}, options.updates), options});
+  State& state = *state_;
   for (const Value& input : inputs) {
-    require(input.rank() > 0 && !input.dim(0).is_constant(),
+    const std::string* name = input.rank() > 0 ? detail::name_of(input.shape()[0]) : nullptr;
+    require(name != nullptr,
             "DataParallel: the first size of each input must have a name, as ranks take parts of it, and {} has none{}",
             input.type(), detail::at_line(loss.where));
+    state.row_names.push_back(*name);
   }
-  CompileOptions own = options;
+  CompileOptions& own = state.options;
   if (ranks.size() == 1) {
-    own.updates += optimizer.minimize(loss);
-    state_ = std::make_unique<State>(State{ranks, inputs.size(), compile(inputs, {loss}, own)});
+    own.updates += optimizer.step(gradients, loss.where);
+    state.update = compile(inputs, {loss}, own);
     return;
   }
   if (own.threads == 0) own.threads = ranks.transport_->threads;
+  if (!own.kernels) own.kernels = default_kernels();
+  detail::add_all_reduce_kernel(*own.kernels, std::bind_front(&State::sum, &state));
 
-  const Parameters& weights = optimizer.parameters();
-  const std::vector<Bucket> buckets = buckets_for(weights);
-  Values fed = inputs;
-  const Value part = cast(reshape(loss, {}), f64) * fed.emplace_back(loss.graph().input("share", f64, {}));
-  Values outputs = packed(grad({part, loss.where}, weights), buckets);
-  outputs.push_back(part);
-  state_ = std::make_unique<State>(State{ranks, inputs.size(), compile(fed, outputs, own)});
-  for (const Value& output : outputs) state_->results.emplace_back(output.dtype(), detail::sizes_of(output.shape()));
-  const Parameters read = parameters_read(fed, outputs, own.updates);
-  std::ranges::copy_if(read, std::back_inserter(state_->generators), is_generator);
-
+  state.weights = optimizer.parameters();
+  state.buckets = buckets_for(state.weights, gradients);
   const Graph graph;
   Values sums;
-  for (const Bucket& bucket : buckets) sums.push_back(graph.input("bucket", bucket.dtype, {bucket.count}));
-  own.updates = optimizer.step(unpacked(sums, buckets, weights), loss.where);
-  state_->update.emplace(compile(sums, {}, own));
+  for (const Bucket& bucket : state.buckets) {
+    sums.push_back(graph.input("bucket", bucket.dtype, {bucket.count}));
+    state.results.emplace_back(bucket.dtype, Sizes{bucket.count});
+  }
+  state.results.emplace_back(loss.dtype(), detail::sizes_of(loss.shape()));
+  own.updates = optimizer.step(unpacked(sums, state.buckets, state.weights), loss.where);
+  state.update = compile(sums, {}, own);
+  own.updates = {};
 
-  ranks.broadcast(read);
-  ranks.broadcast(parameters_read(sums, {}, own.updates));
+  ranks.broadcast(distinct_parameters({parameters_read(state.whole), state.weights}));
+  ranks.broadcast(optimizer.state());
 }
 
 DataParallel::DataParallel(DataParallel&&) noexcept = default;
@@ -190,9 +195,9 @@ DataParallel::~DataParallel() = default;
 
 double DataParallel::operator()(const std::vector<Tensor>& batch) {
   require(state_ != nullptr, "DataParallel: it has been moved from");
-  require(batch.size() == state_->input_count, "DataParallel: it takes {} inputs, not {}", state_->input_count,
-          batch.size());
-  return state_->update ? state_->shared_step(batch) : state_->local(batch)[0].item<double>();
+  const size_t count = state_->whole.inputs.size();
+  require(batch.size() == count, "DataParallel: it takes {} inputs, not {}", count, batch.size());
+  return state_->ranks.size() > 1 ? state_->shared_step(batch) : (*state_->update)(batch)[0].item<double>();
 }
 
 }  // namespace weft::nn

@@ -10,8 +10,8 @@ namespace weft::nn {
 /// process would take on the whole of it. All ranks must make the same calls.
 class DataParallel {
  public:
-  /// The first axis of each input counts the rows of a batch, and `loss` is a mean over them. Every parameter that the
-  /// step uses gets the first rank's value.
+  /// The first axis of each input counts the rows of a batch, and its size is a name. Every parameter that the step
+  /// uses gets the first rank's value. Throws where `optimizer.minimize(loss)` would.
   DataParallel(const Ranks& ranks, const Values& inputs, const Located& loss, const optim::Optimizer& optimizer,
                const CompileOptions& options = {});
   DataParallel(DataParallel&&) noexcept;

@@ -32,11 +32,18 @@ Batches::Batches(std::vector<Tensor> data, const BatchOptions& options)
   require(per_epoch() > 0, "Batches: {} rows do not fill one batch of {}", rows(), options.size);
 }
 
+NamedParameters Batches::state() const {
+  require_not_moved("Batches");
+  return {{"position", position_}};
+}
+
 int64_t Batches::per_epoch() const {
+  require_not_moved("Batches");
   return options_.drop_last ? rows() / options_.size : (rows() - 1) / options_.size + 1;
 }
 
 Batches::Position Batches::position() const {
+  require_not_moved("Batches");
   const std::vector<int64_t> numbers = position_.value().to_vector<int64_t>();
   const Position position{numbers[0], numbers[1], numbers[2]};
   require(position.epoch >= 0 && position.epoch < max_elements && position.row >= 0 && position.row < rows(),

@@ -6,9 +6,10 @@
 
 namespace weft::nn {
 
+/// How Batches cuts its tensors.
 struct BatchOptions {
-  int64_t size = 32;
-  bool shuffle = true;
+  int64_t size = 32;       ///< The rows of a batch.
+  bool shuffle = true;     ///< Take the rows in a new order in each epoch.
   bool drop_last = false;  ///< Leave out a last batch that is short.
   uint64_t seed = 0;       ///< With the number of the epoch, it decides the order.
 };
@@ -18,9 +19,9 @@ struct BatchOptions {
 ///     while (batches.epoch() < 10) {
 ///       for (const std::vector<Tensor>& batch : batches) step(batch);
 ///     }
-class Batches {
+class Batches : public Stateful {
  public:
-  /// It shares the elements of the tensors.
+  /// It shares the elements of the tensors. Throws unless they have equally many rows, and enough for one batch.
   explicit Batches(std::vector<Tensor> data, const BatchOptions& options = {});
 
   /// The next rows of each tensor. After the last batch of an epoch comes the first of the next.
@@ -31,7 +32,7 @@ class Batches {
   /// The number of batches in an epoch.
   int64_t per_epoch() const;
   /// What a checkpoint holds of it: the seed and the position.
-  NamedParameters state() const { return {{"position", position_}}; }
+  NamedParameters state() const;
 
   /// For a range-based `for`.
   class Iterator {
@@ -47,6 +48,7 @@ class Batches {
     Batches* batches_;
     std::vector<Tensor> batch_;
   };
+  /// The rest of the present epoch.
   Iterator begin() { return Iterator(*this); }
   std::default_sentinel_t end() const { return {}; }
 

@@ -96,9 +96,9 @@ TEST_CASE("checkpoints: a file that does not fit is refused, and changes nothing
     return error_of([&] { run.checkpoint.resume(scratch / "file"); });
   };
   Safetensors file = load_safetensors(scratch / "other");
-  CHECK(file.metadata == Metadata{{"weft.checkpoint", "1"}});
+  CHECK(file.metadata == Metadata{{"weft.checkpoint", "2"}});
   check_mentions(error_with(file.tensors, {}), {"it is not a checkpoint"});
-  check_mentions(error_with(file.tensors, {{"weft.checkpoint", "2"}}), {"of version 2"});
+  check_mentions(error_with(file.tensors, {{"weft.checkpoint", "3"}}), {"of version 3"});
   file.tensors.erase("optimizer.3.exp_avg");
   check_mentions(error_with(file.tensors, file.metadata), {"missing: optimizer.3.exp_avg"});
   check_mentions(error_of([&] { run.checkpoint.resume(scratch.write("cut", other.substr(0, other.size() - 1))); }),

@@ -65,8 +65,16 @@ class Steps(Job):
                     together = self.numbers(ranks, "losses", rows)
                     self.assertLess(max(abs(a - b) for a, b in zip(alone, together, strict=True)), 1e-5)
 
-    def test_each_rank_draws_its_own_numbers(self):
-        self.assertNotAlmostEqual(self.numbers(1, "draws")[0], self.numbers(2, "draws")[0], places=4)
+    def test_ranks_follow_one_process_whatever_the_loss_does_with_the_rows(self):
+        alone = self.numbers(1, "kinds")
+        self.assertGreater(len(alone), 45)
+        for ranks in (2, 3):
+            for line, (a, b) in enumerate(zip(alone, self.numbers(ranks, "kinds"), strict=True)):
+                with self.subTest(ranks=ranks, line=line):
+                    self.assertAlmostEqual(a, b, delta=1e-6)
+
+    def test_a_rank_that_returns_early_ends_the_job(self):
+        self.assertIn("rank 2 has left the job", self.finish(3, "train_ranks", "desertion", succeeds=False)[1])
 
     def test_a_failed_step_throws_on_all_ranks_and_changes_nothing(self):
         output, errors = self.finish(2, "train_ranks", "failure")

@@ -32,19 +32,66 @@ void losses(const nn::Ranks& ranks, int64_t rows) {
   while (batches.epoch() < 3) print(ranks, step(batches.next()));
 }
 
-/// The loss is the mean of a random number for each rank's one row. Then every rank draws on the host.
-void draws(const nn::Ranks& ranks) {
-  const Rng rng(3);
+/// Trains on batches of 7, 4 and 2 rows with each of many losses, and prints the losses and the sum of each state.
+void kinds(const nn::Ranks& ranks) {
+  const Rng rng(3), data(7);
+  const nn::Linear first(4, 4, rng, {.dtype = f64}), head(4, 3, rng, {.dtype = f64}), unused(4, 3, rng);
+  const nn::BatchNorm norm(4, {.dtype = f64});
+  const nn::Dropout drop(0.3, rng);
+  const nn::GRU gru(2, 4, rng, {.batch_first = true, .dtype = f64});
+  const nn::MultiheadAttention attend(4, 2, rng, {.dtype = f64});
+  const nn::Checkpoint all{{"first", first}, {"head", head}, {"unused", unused},
+                           {"norm", norm},   {"gru", gru},   {"attend", attend}};
+  const optim::AdamW adam(parameters(first, head, unused, norm, gru, attend), {.lr = 0.02, .epsilon = 1e-3});
+
+  const Graph graph;
+  const Value x = graph.input("x", f64, {"batch", "time", 2}), y = graph.input("y", i64, {"rows"});
+  const Value h = tanh(first(reshape(x, {x.dim(0), 4}))), logits = head(h), place = arange(graph, x.dim(0));
+  const Value weights = gather(graph.constant(Tensor::from<double>({1, 5, 0.25})), maximum(y, 0)) * cast(y >= 0, f64);
+  const auto step = [&](const Values& state, const Values& slices) {
+    return ScanResult{{tanh(first(state[0]) + sum(slices[0], 1, true))}, {}};
+  };
+  const auto centring = [&](const Values& state, const Values&) {
+    return ScanResult{{tanh(first(state[0]) - mean(state[0], 0))}, {}};
+  };
+  const Values losses{
+      cross_entropy(logits, y),
+      cross_entropy(logits, y, {.reduction = LossReduction::sum, .label_smoothing = 0.1}),
+      sum(weights * cross_entropy(logits, y, {.reduction = LossReduction::none})) / sum(weights),
+      cross_entropy(head(norm(tanh(first(norm(h))))), y),
+      cross_entropy(head(drop(h) + random_normal(graph, rng, {4}, f64)), y),
+      cross_entropy(head(select(gru(x).output, 1, -1)), y),
+      cross_entropy(head(scan({h}, transpose(x, {1, 0, 2}), step).state[0]), y),
+      cross_entropy(head(scan({h}, transpose(x, {1, 0, 2}), centring).state[0]), y),
+      cross_entropy(matmul(h, first(h), {.transpose_y = true}), place),
+      cross_entropy(head(attend(h)), y),
+      cross_entropy(head(cumsum(h, 0) + flip(h, {0}) + softmax(h, 0) + gather(h, place * 0)), y),
+      mean(square(slice(h, 1, h.dim(0)) - slice(h, 0, -1))) + max(h) + sum(var(h, 0)) + logsumexp(logits),
+      sum(square(sum(reshape(transpose(h, {1, 0}), {x.dim(0), 4}), 0))),
+      mean(square(grad(sum(square(norm(h)) * h), x))),
+      cast(mean(cast(h, f16)), f64) + sum(stop_gradient(matmul(h, h, {.transpose_y = true}))) * mean(h)};
+  // Ranks after the first get only ignored labels, or no row.
+  const std::vector<std::vector<int64_t>> batches{{0, 2, 1, -100, 1, 0, 2}, {0, 1, -100, -100}, {2, -100}};
+  for (const Value& loss : losses) {
+    nn::DataParallel train(ranks, {x, y}, loss, adam);
+    for (const std::vector<int64_t>& labels : batches) {
+      const int64_t rows = std::ssize(labels);
+      Tensor targets(i64, {rows});
+      std::ranges::copy(labels, targets.data<int64_t>().begin());
+      print(ranks, train({data.normal({rows, 2, 2}, 0, 1, f64), targets}));
+    }
+  }
+  for (const auto& [name, parameter] : all.state())
+    print(ranks, evaluate(sum(cast(graph.read(parameter), f64))).item<double>());
+}
+
+/// The last rank has enough after one step.
+void desertion(const nn::Ranks& ranks) {
   const Parameter weight(Tensor::full(f32, {}, 1));
   const Value x = Graph().input("x", f32, {"batch"});
-  const Value loss = mean(x * random_uniform(x.graph(), rng, x.shape()) * weight);
-  nn::DataParallel step(ranks, {x}, loss, optim::SGD({weight}));
-  print(ranks, step({Tensor::full(f32, {ranks.size()}, 1)}));
-
-  const auto own = rng.uniform({}).item<float>();
-  const Parameter first(Tensor::full(f32, {}, own));
-  ranks.broadcast({first});
-  require(first.value().item<float>() == own, "the generators have drifted apart");
+  nn::DataParallel step(ranks, {x}, mean(x * weight), optim::SGD({weight}));
+  step({Tensor(f32, {4})});
+  if (ranks.rank() < ranks.size() - 1) step({Tensor(f32, {4})});
 }
 
 /// The last rank meets an index that is out of range.
@@ -67,7 +114,8 @@ int main(int argc, char** argv) {
     const nn::Ranks ranks = nn::Ranks::of_mpi();
     const std::string scenario = argc > 1 ? argv[1] : "";
     if (scenario == "losses" && argc == 3) losses(ranks, std::stoll(argv[2]));
-    if (scenario == "draws") draws(ranks);
+    if (scenario == "kinds") kinds(ranks);
+    if (scenario == "desertion") desertion(ranks);
     if (scenario == "failure") failure(ranks);
     if (scenario == "mismatch") ranks.broadcast({Parameter(Tensor(f32, {1 + ranks.rank()}))});
   } catch (const std::exception& error) {

@@ -1,10 +1,9 @@
 #include "weft/autograd/backward_pass.h"
 
 #include <algorithm>
-#include <unordered_map>
-#include <unordered_set>
 
 #include "weft/core/graph/node.h"
+#include "weft/core/graph/op/attributes.h"
 #include "weft/ops/elementwise/binary.h"
 #include "weft/ops/elementwise/unary.h"
 #include "weft/ops/expand.h"
@@ -13,63 +12,47 @@
 namespace weft::detail {
 namespace {
 
-constexpr int max_decomposition_depth = 64;
-
-int64_t key_of(ValueId id) { return (int64_t{id.node} << 32) + id.output; }
-
 class BackwardPass {
  public:
   BackwardPass(const Values& wrt, Purpose purpose)
-      : graph_(wrt[0].graph()), data_(Access::data(graph_)), first_(node_count()), purpose_(purpose) {
+      : graph_(wrt[0].graph()), data_(Access::data(graph_)), first_(data_.size()), purpose_(purpose) {
     for (const Value& value : wrt) {
-      sources_.insert(key_of(Access::id(value)));
+      is_source_[Access::id(value)] = true;
       first_ = std::min(first_, Access::id(value).node);
     }
   }
 
   /// Carries seeds back through the nodes from `first` on.
   void sweep(const Values& of, const Values& seeds, int32_t first, int depth) {
-    int32_t end = first = std::max(first, first_);
-    for (const Value& value : of) end = std::max(end, Access::id(value).node + 1);
-    mark_dependents(first, end);
+    std::vector<int32_t> nodes =
+        needed_nodes(data_, ids_in(graph_, of, "grad"), Follow::differentiable_inputs, std::max(first, first_));
+    for (const int32_t n : nodes) {
+      for (size_t i = 0; i < data_.nodes[n].inputs.size(); ++i) depends_[{n}] |= wants(data_.nodes[n], i);
+    }
     for (size_t k = 0; k < of.size(); ++k) accumulate(Access::id(of[k]), seeds[k]);
-    for (int32_t node = end - 1; node >= first; --node) {
-      if (depends_[node - first_]) visit(node, depth);
+    for (; !nodes.empty(); nodes.pop_back()) {
+      if (depends_.get({nodes.back()})) visit(nodes.back(), depth);
     }
   }
 
-  Value gradient(ValueId id) const {
-    const auto found = gradients_.find(key_of(id));
-    return found != gradients_.end() ? found->second : Value();
-  }
+  Value gradient(ValueId id) const { return Access::value(graph_, gradients_.get(id)); }
 
  private:
-  int32_t node_count() const { return static_cast<int32_t>(data_.nodes.size()); }
-
   /// Whether a gradient of this value would go anywhere.
   bool is_active(ValueId id) const {
-    if (!id.present() || id.node < first_) return false;
+    if (!depends_.get({id.node}) && !is_source_.get(id)) return false;
     const TensorType& type = data_.type(id);
-    return (depends_[id.node - first_] || sources_.contains(key_of(id))) && is_inexact(type.dtype) &&
-           std::ranges::count(type.shape, Dim(0)) == 0;
+    return is_inexact(type.dtype) && std::ranges::count(type.shape, Dim(0)) == 0;
   }
 
   bool wants(const Node& node, size_t input) const {
     return node.op.signature().input(input).role == InputRole::differentiable && is_active(node.inputs[input]);
   }
 
-  void mark_dependents(int32_t first, int32_t end) {
-    depends_.resize(node_count() - first_);
-    for (int32_t n = first; n < end; ++n) {
-      const Node& node = data_.nodes[n];
-      for (size_t i = 0; i < node.inputs.size() && !depends_[n - first_]; ++i) depends_[n - first_] = wants(node, i);
-    }
-  }
-
   void accumulate(ValueId id, const Value& part) {
     if (!part.defined() || !is_active(id)) return;
-    Value& total = gradients_[key_of(id)];
-    total = total.defined() ? total + part : part;
+    const Value total = gradient(id);
+    gradients_[id] = Access::id(total.defined() ? total + part : part);
   }
 
   void visit(int32_t index, int depth) {
@@ -81,7 +64,7 @@ class BackwardPass {
     Origin origin = node.origin;
     origin.backward = origin.intermediate = true;
     const InheritScope scope(graph_, origin);
-    const int32_t first_added = node_count();
+    const int32_t first_added = data_.size();
     if (!apply_rule(index, douts)) sweep_decomposition(node, douts, depth);
 
     // What leaves the rule of a user's op is no longer an intermediate.
@@ -98,7 +81,9 @@ class BackwardPass {
     const Gradients gradients = node.op.body().call_gradient(Access::backward(
         values_of(graph_, node.inputs), outputs_of(graph_, index), douts, wanted, purpose_ == Purpose::forward_mode));
     for (size_t i = 0; i < wanted.size() && !gradients.empty(); ++i) {
-      if (wanted[i]) accumulate(node.inputs[i], checked(node, i, i < gradients.size() ? gradients[i] : Value()));
+      const Value part = i < gradients.size() ? gradients[i] : Value();
+      // Only an op with a subgraph can know that no path leads to an input.
+      if (wanted[i] && (part.defined() || !has_subgraph(node.op))) accumulate(node.inputs[i], checked(node, i, part));
     }
     return !gradients.empty();
   }
@@ -118,10 +103,11 @@ class BackwardPass {
 
   void sweep_decomposition(const Node& node, const Values& douts, int depth) {
     if (depth == max_decomposition_depth) fail_at(data_.ambient, "its decomposition never ends");
-    const int32_t first_added = node_count();
+    const int32_t first_added = data_.size();
     Values inputs = values_of(graph_, node.inputs);
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (!wants(node, i) && is_active(node.inputs[i])) inputs[i] = stop_gradient(inputs[i]);
+      const bool is_constant = node.op.signature().input(i).role == InputRole::constant && inputs[i].defined();
+      if (is_constant && is_inexact(inputs[i].dtype())) inputs[i] = stop_gradient(inputs[i]);
     }
     const Values results = expand(graph_, node.op, inputs, node.outputs);
     if (results.empty()) fail_at(data_.ambient, message("{} has neither a rule nor a decomposition", node.op.name()));
@@ -137,9 +123,9 @@ class BackwardPass {
   GraphData& data_;
   int32_t first_;  // No earlier node depends on a source.
   Purpose purpose_;
-  std::unordered_set<int64_t> sources_;
-  std::vector<bool> depends_;  // By node, from `first_` on.
-  std::unordered_map<int64_t, Value> gradients_;
+  ValueMap<bool> is_source_;
+  ValueMap<bool> depends_;  // By node, whether it depends on a source.
+  ValueMap<ValueId> gradients_;
 };
 
 }  // namespace

@@ -15,8 +15,8 @@ struct CustomGradientOptions {
 /// The results of `forward(inputs)`, with `rule` as their gradient. The rule is written like an op's, and is itself
 /// differentiated for higher orders. It is given zeros for the gradient of an output that is not used.
 ///
-/// Both functions are called once, now, in graphs of their own: pass every Value that they use, random ones too, in
-/// `inputs`. They may use Parameters, but asking for the gradient of one that is not passed is an error.
+/// Both functions are called once, now. They may use Parameters and other Values of the graph, but asking for the
+/// gradient of one that is not among `inputs` is an error.
 Values custom_gradient(const ValueList& inputs, const GraphFunction& forward,
                        const std::function<Gradients(const Backward&)>& rule, CustomGradientOptions options = {});
 

@@ -30,7 +30,8 @@ struct ValueList : Values {
 };
 
 /// For each of `wrt`, the gradient of the sum of `of[i] * seeds[i]`. Without seeds, they are ones.
-/// Where nothing connects the two, the gradient is zeros.
+/// Where nothing connects the two, the gradient is zeros. It throws if one of `wrt` is a computed Value that no op
+/// reads, such as a new slice of what the function reads, or has leaked from the body of a loop.
 Values grad(const ValueList& of, const Values& wrt, const ValueList& seeds = {});
 /// The same with respect to parameters, over all of their uses in the graph.
 Values grad(const ValueList& of, const Parameters& wrt, const ValueList& seeds = {});

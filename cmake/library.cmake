@@ -45,7 +45,8 @@ function(weft_sources)
   target_sources(weft PRIVATE ${files})
   if(has_INNER_LOOPS)
     # A precompiled header serves only the level that it was made at.
-    set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS $<${is_release}:-O2> SKIP_PRECOMPILE_HEADERS ON)
+    # A product is rounded before it is added, unless a kernel asks for a fused multiply-add.
+    set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS "$<${is_release}:-O2>;-ffp-contract=off" SKIP_PRECOMPILE_HEADERS ON)
   endif()
 endfunction()
 

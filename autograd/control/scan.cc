@@ -1,123 +1,15 @@
-// The user's body adds its nodes to the user's graph, so that it can use any Value. Those that depend on its arguments
-// are then copied into the loop. The others stay outside, and run once.
 #include "weft/autograd/control/scan.h"
 
 #include <algorithm>
-#include <map>
 
 #include "weft/autograd/control/scan_op.h"
+#include "weft/autograd/trace.h"
 #include "weft/ops/checks.h"
-#include "weft/ops/create/random_bits.h"
 #include "weft/ops/ops.h"
 
 namespace weft {
 namespace detail {
 namespace {
-
-/// While it lives, random ops draw from a state that depends on the step.
-class FreshDraws final : public NodeInterceptor {
- public:
-  explicit FreshDraws(const Value& step)
-      : step_(step), data_(Access::data(step)), outer_(std::exchange(data_.interceptor, this)) {}
-  FreshDraws(const FreshDraws&) = delete;
-  FreshDraws& operator=(const FreshDraws&) = delete;
-  ~FreshDraws() override { data_.interceptor = outer_; }
-
-  Values intercept(Node node) override {
-    const Graph graph = step_.graph();
-    if (node.op.get_if<RandomDraw>() != nullptr && data_.nodes[node.inputs[0].node].op.get_if<ReadOp>() != nullptr) {
-      // The derived state is itself a draw, which an enclosing loop makes depend on its own step.
-      data_.interceptor = outer_;
-      node.inputs[0] = Access::id(derived_state(Access::value(graph, node.inputs[0])) + step_);
-      data_.interceptor = this;
-    }
-    return outer_ != nullptr ? outer_->intercept(std::move(node)) : append_node(graph, std::move(node));
-  }
-
- private:
-  Value step_;
-  GraphData& data_;
-  NodeInterceptor* outer_;
-};
-
-/// Moves a stretch of graph into a loop's body.
-class Extraction {
- public:
-  /// The stretch starts with the next node that is added.
-  Extraction(const Graph& graph, ScanBuilder& builder, Location where)
-      : graph_(graph), data_(Access::data(graph)), builder_(builder), where_(where), first_(node_count()) {}
-
-  /// A value of the outer graph that stands for an input of the body.
-  Value argument(const Value& inner) {
-    Value outer = graph_.input("an argument of a scan's body", inner.dtype(), inner.shape(), where_);
-    inner_[key_of(Access::id(outer))] = inner;
-    return outer;
-  }
-
-  /// Copies the nodes between the arguments and `results` into the body, and returns what those are there.
-  Values extract(const Values& results) {
-    const std::vector<ValueId> roots = ids_in(graph_, results, "scan");
-    const std::vector<bool> varies = varying_nodes(), needed = reachable(data_, roots, Follow::data_inputs);
-    for (const Effect& effect : data_.effects) {
-      require(!varies[effect.trigger.node] && !varies[effect.value.node],
-              "scan: its body may not update \"{}\"; carry that in the state{}", effect.target.name(), at_line(where_));
-    }
-    for (int32_t n = first_; n < std::ssize(needed); ++n) {
-      if (needed[n] && !inner_.contains({n, 0}) && (varies[n] || is_filling(n))) copy(n);
-    }
-    Values copies;
-    for (const ValueId root : roots) copies.push_back(inner(root));
-    return copies;
-  }
-
- private:
-  static std::pair<int32_t, int32_t> key_of(ValueId id) { return {id.node, id.output}; }
-  int32_t node_count() const { return static_cast<int32_t>(data_.nodes.size()); }
-
-  std::vector<bool> varying_nodes() const {
-    std::vector<bool> varies(node_count());
-    for (int32_t n = first_; n < node_count(); ++n) {
-      varies[n] = inner_.contains({n, 0}) || std::ranges::any_of(data_.nodes[n].inputs, [&](ValueId id) {
-                    return id.present() && varies[id.node];
-                  });
-    }
-    return varies;
-  }
-
-  /// The body's own constants go into it, where they are folded and take no memory to broadcast.
-  bool is_filling(int32_t index) const {
-    const Node& node = data_.nodes[index];
-    return node.op.get_if<ConstantOp>() != nullptr ||
-           (node.op.get_if<BroadcastTo>() != nullptr && inner_.contains(key_of(node.inputs[0])));
-  }
-
-  void copy(int32_t index) {
-    const Node& node = data_.nodes[index];
-    const InheritScope scope(builder_.body(), node.origin);
-    Values inputs(node.inputs.size());
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      const ValueId id = node.inputs[i];
-      if (!id.present()) continue;
-      const bool shape_only = node.op.signature().input(i).role == InputRole::shape;
-      inputs[i] = shape_only ? zeros(builder_.body(), data_.type(id).shape, data_.type(id).dtype) : inner(id);
-    }
-    const Values outputs = add_resolved(builder_.body(), node.op, inputs);
-    for (int32_t k = 0; k < std::ssize(outputs); ++k) inner_[{index, k}] = outputs[k];
-  }
-
-  Value inner(ValueId id) {
-    Value& found = inner_[key_of(id)];
-    if (!found.defined()) found = builder_.capture(Access::value(graph_, id));
-    return found;
-  }
-
-  Graph graph_;
-  const GraphData& data_;
-  ScanBuilder& builder_;
-  Location where_;
-  int32_t first_;
-  std::map<std::pair<int32_t, int32_t>, Value> inner_;
-};
 
 /// Within a quarter of the square root, by one step of Heron's method from the best power of 4.
 Dim rough_root(const Dim& n) {
@@ -169,34 +61,6 @@ Dim length_of(const Values& inputs, const ScanOptions& options, Location where) 
   return options.length ? *options.length : inputs[0].dim(0);
 }
 
-Values followed_by(Values front, const Values& back) {
-  front.insert(front.end(), back.begin(), back.end());
-  return front;
-}
-
-/// Calls the user's body, and makes the op. Its last carried value counts the steps.
-Scan traced(const Values& initial, const Values& inputs, const ScanBody& body, const Dim& length, bool reverse,
-            ScanBuilder& builder, Location where) {
-  const Graph graph = (initial.empty() ? inputs : initial)[0].graph();
-  const Value start = size_value(graph, reverse ? length - 1 : 0, i64, where);
-  Extraction extraction(graph, builder, where);
-  Values state, slices;
-  for (const Value& value : initial) state.push_back(extraction.argument(builder.carry(value)));
-  for (const Value& value : inputs) slices.push_back(extraction.argument(builder.slice(value)));
-  const Value counter = builder.carry(start), step = extraction.argument(counter);
-
-  ScanResult next;
-  {
-    const FreshDraws draws(step);
-    next = body(state, slices);
-  }
-  const CallerScope caller(graph, where);
-  require(next.state.size() == state.size(), "scan: the state has {} values, but the body returns {}{}", state.size(),
-          next.state.size(), at_line(where));
-  next.state.push_back(step + (reverse ? -1 : 1));
-  return builder.op(extraction.extract(followed_by(next.state, next.outputs)), length, reverse, counter);
-}
-
 }  // namespace
 }  // namespace detail
 
@@ -209,15 +73,30 @@ ScanResult scan(const ValueList& initial, const ValueList& inputs, const ScanBod
   detail::ids_in(graph, given, "scan");
   const Dim length = detail::length_of(inputs, options, where);
 
-  detail::ScanBuilder builder(graph);
-  const detail::Scan op = detail::traced(initial, inputs, body, length, options.reverse, builder, where);
+  // The last carried value counts the steps.
+  const int64_t counter = std::ssize(initial);
+  Values operands = detail::followed_by(initial, {size_value(graph, options.reverse ? length - 1 : 0, i64, where)});
+  std::vector<TensorType> types = detail::types_of(operands);
+  for (const Value& input : inputs) types.push_back(detail::slice_type(input.type()));
+  const auto step = [&](const Values& arguments) {
+    const detail::FreshDraws draws(arguments[counter]);
+    ScanResult next =
+        body({arguments.begin(), arguments.begin() + counter}, {arguments.begin() + counter + 1, arguments.end()});
+    require(std::ssize(next.state) == counter, "scan: the state has {} values, but the body returns {}{}", counter,
+            next.state.size(), detail::at_line(where));
+    next.state.push_back(arguments[counter] + (options.reverse ? -1 : 1));
+    return detail::followed_by(next.state, next.outputs);
+  };
+  const detail::Closure closure = detail::trace(graph, types, step, {"scan", where, true});
+  operands = closure.operands(detail::followed_by(operands, inputs));
+  const detail::Scan op{{std::make_shared<const detail::Function>(closure.function), length, counter + 1,
+                         std::ssize(inputs), options.reverse, counter}};
+
   const CallerScope caller(graph, where);
-  Values outputs = apply_scan(op, builder.inputs());
+  Values outputs = apply_scan(op, operands);
   // The plain loop has checked the inputs, so errors speak of what the user wrote.
-  const detail::Origin origin = detail::Access::data(graph).nodes[detail::Access::id(outputs[0]).node].origin;
-  if (options.recompute) outputs = detail::apply_in_blocks(op, builder.inputs(), origin);
-  const auto counter = outputs.begin() + std::ssize(initial);
-  return {{outputs.begin(), counter}, {counter + 1, outputs.end()}};
+  if (options.recompute) outputs = detail::apply_in_blocks(op, operands, detail::producer(outputs[0]).origin);
+  return {{outputs.begin(), outputs.begin() + counter}, {outputs.begin() + counter + 1, outputs.end()}};
 }
 
 }  // namespace weft

@@ -14,18 +14,7 @@ namespace {
 
 /// For each input of the function, whether a gradient of `result` may reach it.
 std::vector<bool> inputs_behind(const Function& function, ValueId result) {
-  const GraphData& data = Access::data(function.graph);
-  std::vector<bool> reached(data.nodes.size());
-  const auto reach = [&](ValueId id) {
-    if (id.present() && is_inexact(data.type(id).dtype)) reached[id.node] = true;
-  };
-  reach(result);
-  for (int32_t n = result.node; n >= 0; --n) {
-    const Node& node = data.nodes[n];
-    for (size_t i = 0; reached[n] && i < node.inputs.size(); ++i) {
-      if (node.op.signature().input(i).role == InputRole::differentiable) reach(node.inputs[i]);
-    }
-  }
+  const std::vector<bool> reached = reachable(Access::data(function.graph), {result}, Follow::differentiable_inputs);
   std::vector<bool> inputs;
   inputs.reserve(function.inputs.size());
   for (const ValueId input : function.inputs) inputs.push_back(reached[input.node]);
@@ -124,9 +113,6 @@ Gradients Scan::gradient(const Backward& b) const {
     const Values outputs = apply_scan(backward, builder.inputs());
     for (size_t k = 0; k < outputs.size(); ++k) gradients[positions[k]] = cast(outputs[k], wrt[k].dtype());
   }
-  for (size_t i = 0; i < gradients.size(); ++i) {
-    if (b.wants(i) && !on_path[i]) gradients[i] = zeros_like(b.input(i));
-  }
   return gradients;
 }
 
@@ -142,9 +128,9 @@ Value ScanBuilder::add(Group& group, const Value& outer, const TensorType& type)
   return group.inner.emplace_back(body_.input("argument", type.dtype, type.shape, {nullptr, 0}));
 }
 
-Value ScanBuilder::slice(const Value& stack) {
-  return add(sliced_, stack, {stack.dtype(), sub_shape(stack.shape(), 1, stack.rank())});
-}
+TensorType slice_type(const TensorType& stack) { return {stack.dtype, sub_shape(stack.shape, 1, stack.rank())}; }
+
+Value ScanBuilder::slice(const Value& stack) { return add(sliced_, stack, slice_type(stack.type())); }
 
 Values ScanBuilder::all(Values Group::*side) const {
   Values values;

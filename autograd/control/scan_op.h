@@ -45,6 +45,9 @@ class ScanBuilder {
   Group carried_, sliced_, captured_;
 };
 
+/// The type without its first axis.
+TensorType slice_type(const TensorType& stack);
+
 /// Applies the op, and returns an output for each of its body's.
 Values apply_scan(const Scan& scan, const Values& inputs);
 

@@ -2,23 +2,20 @@
 
 #include <atomic>
 
+#include "weft/core/graph/rewrite.h"
+
 namespace weft::detail {
 
 GraphCopier::GraphCopier(Graph source, Graph target, OpTransform transform)
-    : source_(std::move(source)),
-      target_(std::move(target)),
-      transform_(std::move(transform)),
-      first_copy_(Access::data(source_).nodes.size(), -1) {}
+    : source_(std::move(source)), target_(std::move(target)), transform_(std::move(transform)) {}
 
-Value GraphCopier::operator[](ValueId original) const {
-  return original.present() ? Access::value(target_, copies_[first_copy_[original.node] + original.output]) : Value();
-}
+Value GraphCopier::operator[](ValueId original) const { return Access::value(target_, copies_.get(original)); }
 
 void GraphCopier::remember(int32_t node, const Values& copies) {
-  first_copy_[node] = static_cast<int32_t>(copies_.size());
-  for (const Value& copy : copies) {
-    require(!copy.defined() || &Access::data(copy) == &Access::data(target_), "the values belong to different graphs");
-    copies_.push_back(Access::id(copy));
+  for (int32_t k = 0; k < std::ssize(copies); ++k) {
+    require(!copies[k].defined() || &Access::data(copies[k]) == &Access::data(target_),
+            "the values belong to different graphs");
+    copies_[{node, k}] = Access::id(copies[k]);
   }
 }
 
@@ -43,9 +40,8 @@ void GraphCopier::copy_node(int32_t node) {
 }
 
 Values GraphCopier::copy(const std::vector<ValueId>& roots) {
-  const std::vector<bool> needed = reachable(Access::data(source_), roots, Follow::all_inputs);
-  for (int32_t node = 0; node < std::ssize(first_copy_); ++node) {
-    if (needed[node] && !has_copied(node)) copy_node(node);
+  for (const int32_t node : needed_nodes(Access::data(source_), roots, Follow::all_inputs)) {
+    if (!has_copied(node)) copy_node(node);
   }
   Values values;
   for (const ValueId root : roots) values.push_back((*this)[root]);
@@ -55,6 +51,13 @@ Values GraphCopier::copy(const std::vector<ValueId>& roots) {
 int64_t Function::next_serial() {
   static std::atomic<int64_t> count = 0;
   return ++count;
+}
+
+Value Function::add_input(const std::string& name, const TensorType& type) {
+  const InheritScope scope(graph, {.intermediate = true});
+  Value input = graph.input(name, type.dtype, type.shape, {nullptr, 0});
+  inputs.push_back(Access::id(input));
+  return input;
 }
 
 std::vector<TensorType> Function::types(const std::vector<ValueId>& ids) const {
@@ -67,21 +70,16 @@ std::vector<TensorType> Function::types(const std::vector<ValueId>& ids) const {
 Function Function::trace(const std::vector<TensorType>& types, const std::function<Values(const Values&)>& body) {
   Function function;
   Values arguments;
-  for (const TensorType& type : types) {
-    arguments.push_back(function.graph.input(std::to_string(arguments.size()), type.dtype, type.shape, {nullptr, 0}));
-    function.inputs.push_back(Access::id(arguments.back()));
-  }
+  for (const TensorType& type : types) arguments.push_back(function.add_input(std::to_string(arguments.size()), type));
   function.outputs = ids_in(function.graph, body(arguments), "a function must compute its results from its arguments");
   return function;
 }
 
 Parameters Function::parameters() const {
   const GraphData& data = Access::data(graph);
-  const std::vector<bool> needed = reachable(data, outputs, Follow::all_inputs);
   Parameters found;
-  for (size_t node = 0; node < needed.size(); ++node) {
-    const auto* read = needed[node] ? data.nodes[node].op.get_if<ReadOp>() : nullptr;
-    if (read != nullptr) found.push_back(read->parameter);
+  for (const int32_t node : needed_nodes(data, outputs, Follow::all_inputs)) {
+    if (const auto* read = data.nodes[node].op.get_if<ReadOp>()) found.push_back(read->parameter);
   }
   return found;
 }
@@ -92,9 +90,7 @@ Function Function::with_inputs_for(const Parameters& parameters) const {
   GraphCopier copier(graph, result.graph);
   result.inputs = ids_in(result.graph, copier.copy(inputs), "function");
   for (const Parameter& parameter : parameters) {
-    const Value input =
-        result.graph.input(parameter.name(), parameter.type().dtype, parameter.type().shape, {nullptr, 0});
-    result.inputs.push_back(Access::id(input));
+    const Value input = result.add_input(parameter.name(), parameter.type());
     if (const auto read = data.reads.find(&Access::state(parameter)); read != data.reads.end()) {
       copier.bind(read->second, input);
     }
@@ -103,13 +99,7 @@ Function Function::with_inputs_for(const Parameters& parameters) const {
   return result;
 }
 
-Function Function::transformed(const GraphCopier::OpTransform& transform) const {
-  Function result;
-  GraphCopier copier(graph, result.graph, transform);
-  result.inputs = ids_in(result.graph, copier.copy(inputs), "function");
-  result.outputs = ids_in(result.graph, copier.copy(outputs), "function");
-  return result;
-}
+Function Function::transformed(const GraphCopier::OpTransform& transform) const { return rewrite(*this, {transform}); }
 
 Values Function::inlined(const Graph& target, const Values& arguments) const {
   GraphCopier copier(graph, target);

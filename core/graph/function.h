@@ -17,7 +17,7 @@ class GraphCopier {
 
   /// Makes `copy` stand for the only output of `original`'s node.
   void bind(ValueId original, const Value& copy) { remember(original.node, {copy}); }
-  bool has_copied(int32_t node) const { return first_copy_[node] >= 0; }
+  bool has_copied(int32_t node) const { return copies_.get({node}).present(); }
   /// Copies one node, whose inputs are copied already. It keeps its origin, unless the target has an op to blame.
   void copy_node(int32_t node);
   /// Copies all that `roots` depend on.
@@ -30,8 +30,7 @@ class GraphCopier {
 
   Graph source_, target_;
   OpTransform transform_;
-  std::vector<int32_t> first_copy_;  // By node, where its outputs start among the copies.
-  std::vector<ValueId> copies_;
+  ValueMap<ValueId> copies_;
 };
 
 /// A graph with a list of inputs and of outputs. An op that owns a subgraph holds one as an attribute.
@@ -45,6 +44,9 @@ struct Function {
 
   /// Builds a function in a new graph, by calling `body` on inputs of the given types.
   static Function trace(const std::vector<TensorType>& types, const std::function<Values(const Values&)>& body);
+
+  /// Appends an input. The trap for NaN passes over it: the caller has checked it.
+  Value add_input(const std::string& name, const TensorType& type);
 
   std::vector<TensorType> types(const std::vector<ValueId>& ids) const;
   /// The parameters that the outputs depend on.

@@ -5,6 +5,33 @@
 namespace weft {
 
 using detail::Access;
+using detail::NodeScope;
+using detail::Origin;
+
+namespace {
+
+std::unique_ptr<NodeScope> replacing_reads(const Parameters& parameters, const Values& values, Location where) {
+  const std::string line = detail::at_line(where);
+  require(parameters.size() == values.size(), "with_weights: there are {} values for {} parameters{}", values.size(),
+          parameters.size(), line);
+  if (values.empty()) return nullptr;
+  detail::ids_in(values[0].graph(), values, "with_weights");
+  std::unordered_map<const detail::ParameterState*, Value> replacements;
+  for (size_t k = 0; k < values.size(); ++k) {
+    const Parameter& parameter = parameters[k];
+    require(values[k].dtype() == parameter.type().dtype && detail::may_equal(values[k].shape(), parameter.type().shape),
+            "with_weights: \"{}\" is {}, not {}{}", parameter.name(), parameter.type(), values[k].type(), line);
+    require(replacements.emplace(&Access::state(parameter), values[k]).second, "with_weights: \"{}\" is listed twice{}",
+            parameter.name(), line);
+  }
+  return std::make_unique<NodeScope>(values[0].graph(), nullptr, [replacements](const detail::Node& node) {
+    const auto* read = node.op.get_if<detail::ReadOp>();
+    const auto found = read != nullptr ? replacements.find(&Access::state(read->parameter)) : replacements.end();
+    return found != replacements.end() ? Values{found->second} : Values();
+  });
+}
+
+}  // namespace
 
 // Defined here, because inlining them at every use makes users' programs slow to compile.
 Value::Value(const Value& other) = default;
@@ -28,36 +55,29 @@ Value Graph::constant(const Tensor& tensor, Location where) const {
 
 Value Graph::read(const Parameter& parameter, Location where) const {
   if (parameter.is_frozen()) return apply_op(detail::StopGradient{}, {read(Access::thawed(parameter), where)}, where);
-  // One node for each parameter, so that the gradients of all its uses meet.
-  const detail::ParameterState* state = &Access::state(parameter);
-  if (!data_->reads.contains(state)) {
-    data_->reads.emplace(state, Access::id(apply_all(*this, detail::ReadOp{parameter}, {}, where)[0]));
-  }
-  return Access::value(*this, data_->reads[state]);
+  return apply_all(*this, detail::ReadOp{parameter}, {}, where)[0];
 }
 
-namespace detail {
+Scope::Scope(std::unique_ptr<NodeScope> scope) : scope_(std::move(scope)) {}
+Scope::~Scope() = default;
 
-OriginGuard::OriginGuard(const Graph& graph) : graph_(graph), saved_(std::make_unique<Origin>(origin())) {}
+NameScope::NameScope(const Graph& graph, const std::string& name)
+    : Scope(std::make_unique<NodeScope>(graph, [name](Origin& origin) {
+        origin.scope = std::make_shared<const std::string>(origin.scope ? *origin.scope + "/" + name : name);
+      })) {}
 
-OriginGuard::~OriginGuard() { origin() = *saved_; }
-
-Origin& OriginGuard::origin() { return Access::data(graph_).ambient; }
-
-}  // namespace detail
-
-NameScope::NameScope(const Graph& graph, const std::string& name) : OriginGuard(graph) {
-  origin().scope = std::make_shared<const std::string>(origin().scope ? *origin().scope + "/" + name : name);
-}
-
-BackendScope::BackendScope(const Graph& graph, const std::string& backend) : OriginGuard(graph) {
-  origin().pin = std::make_shared<const std::string>(backend);
-}
+BackendScope::BackendScope(const Graph& graph, const std::string& backend)
+    : Scope(std::make_unique<NodeScope>(
+          graph, [pin = std::make_shared<const std::string>(backend)](Origin& origin) { origin.pin = pin; })) {}
 
 CallerScope::CallerScope(const Located& argument) : CallerScope(argument.graph(), argument.where) {}
 
-CallerScope::CallerScope(const Graph& graph, Location where) : OriginGuard(graph) {
-  if (origin().where.file == nullptr && origin().op == nullptr) origin().where = where;
-}
+CallerScope::CallerScope(const Graph& graph, Location where)
+    : Scope(std::make_unique<NodeScope>(graph, [where](Origin& origin) {
+        if (origin.where.file == nullptr && origin.op == nullptr) origin.where = where;
+      })) {}
+
+WeightScope::WeightScope(const Parameters& parameters, const Values& values, Location where)
+    : Scope(replacing_reads(parameters, values, where)) {}
 
 }  // namespace weft

@@ -9,6 +9,10 @@
 
 namespace weft {
 
+namespace detail {
+class NodeScope;
+}
+
 /// A dataflow graph, which grows as ops are applied to its Values. Copies of a Graph are the same graph.
 /// One thread at a time may add to it.
 class Graph {
@@ -25,53 +29,61 @@ class Graph {
 
  private:
   friend struct detail::Access;
+  friend class detail::NodeScope;
   explicit Graph(std::shared_ptr<detail::GraphData> data) : data_(std::move(data)) {}
 
   std::shared_ptr<detail::GraphData> data_;
 };
 
-namespace detail {
-
-struct Origin;
-
-/// Changes what a graph records about new nodes, and changes it back when destroyed.
-class OriginGuard {
+/// What the scopes below have in common: each has a say in the nodes that are added to a graph while it lives.
+/// Scopes nest, and may end in any order.
+class Scope {
  public:
-  OriginGuard(const OriginGuard&) = delete;
-  OriginGuard& operator=(const OriginGuard&) = delete;
-  ~OriginGuard();
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+  ~Scope();
 
  protected:
-  explicit OriginGuard(const Graph& graph);
-  Origin& origin();
+  explicit Scope(std::unique_ptr<detail::NodeScope> scope);
 
  private:
-  Graph graph_;
-  std::unique_ptr<Origin> saved_;
+  std::unique_ptr<detail::NodeScope> scope_;
 };
-
-}  // namespace detail
 
 /// While it lives, new nodes and their gradients carry this name in printed graphs, plans, profiles and errors.
 /// Scopes nest: "encoder/attention".
-class NameScope : detail::OriginGuard {
+class NameScope : Scope {
  public:
   NameScope(const Graph& graph, const std::string& name);
 };
 
 /// While it lives, new nodes are pinned to a backend: they and their gradients run there, whatever backend the Program
 /// is compiled for, and so do the updates of the parameters that they read. The innermost wins.
-class BackendScope : detail::OriginGuard {
+class BackendScope : Scope {
  public:
   BackendScope(const Graph& graph, const std::string& backend);
 };
 
 /// While it lives, errors in new nodes point at the line that passed `argument`. A layer uses one to blame its caller.
 /// The outermost wins.
-class CallerScope : detail::OriginGuard {
+class CallerScope : Scope {
  public:
   explicit CallerScope(const Located& argument);
   CallerScope(const Graph& graph, Location where);
 };
+
+/// While it lives, each read of one of `parameters` gives the value at the same place of `values`, which must have its
+/// type. The innermost wins.
+class WeightScope : Scope {
+ public:
+  WeightScope(const Parameters& parameters, const Values& values, Location where = {});
+};
+
+/// What `call()` returns when it runs under a WeightScope: any module, called with other weights.
+template <class Call>
+auto with_weights(const Parameters& parameters, const Values& values, const Call& call, Location where = {}) {
+  const WeightScope scope(parameters, values, where);
+  return call();
+}
 
 }  // namespace weft

@@ -6,25 +6,24 @@
 
 namespace weft::detail {
 
-Liveness::Liveness(const GraphData& graph, const std::vector<ValueId>& roots) : first_{0} {
-  for (const Node& node : graph.nodes) first_.push_back(first_.back() + std::ssize(node.outputs));
-  read_.resize(first_.back());
+Liveness::Liveness(const GraphData& graph, const std::vector<ValueId>& roots) {
   for (const ValueId root : roots) mark(root);
-  for (auto n = static_cast<int32_t>(graph.nodes.size()) - 1; n >= 0; --n) {
+  std::vector<int32_t> candidates = needed_nodes(graph, roots, Follow::data_inputs);
+  std::ranges::reverse(candidates);
+  for (const int32_t n : candidates) {
     if (!is_needed(n)) continue;
     const Node& node = graph.nodes[n];
     std::vector<bool> taken;
     const auto* loop = node.op.get_if<Loop>();
-    if (loop != nullptr) taken = loop->inputs_read({read_.begin() + first_[n], read_.begin() + first_[n + 1]});
+    if (loop != nullptr) {
+      for (int32_t k = 0; k < std::ssize(node.outputs); ++k) taken.push_back(is_read({n, k}));
+      taken = loop->inputs_read(taken);
+    }
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const bool reads = loop != nullptr ? taken[i] : node.op.signature().input(i).role != InputRole::shape;
       if (reads && node.inputs[i].present()) mark(node.inputs[i]);
     }
   }
-}
-
-bool Liveness::is_needed(int32_t node) const {
-  return std::any_of(read_.begin() + first_[node], read_.begin() + first_[node + 1], std::identity());
 }
 
 }  // namespace weft::detail

@@ -12,15 +12,15 @@ class Liveness {
  public:
   Liveness(const GraphData& graph, const std::vector<ValueId>& roots);
 
-  bool is_read(ValueId id) const { return read_[first_[id.node] + id.output]; }
+  bool is_read(ValueId id) const { return is_read_.get(id); }
+
   /// Whether any output of the node is read.
-  bool is_needed(int32_t node) const;
+  bool is_needed(int32_t node) const { return is_needed_.get({node}); }
 
  private:
-  void mark(ValueId id) { read_[first_[id.node] + id.output] = true; }
+  void mark(ValueId id) { is_read_[id] = is_needed_[{id.node}] = true; }
 
-  std::vector<int64_t> first_;  // By node, its place in `read_`.
-  std::vector<bool> read_;
+  ValueMap<bool> is_read_, is_needed_;
 };
 
 }  // namespace weft::detail

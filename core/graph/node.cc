@@ -1,6 +1,8 @@
 #include "weft/core/graph/node.h"
 
 #include <algorithm>
+#include <queue>
+#include <utility>
 
 namespace weft {
 namespace detail {
@@ -24,6 +26,9 @@ std::vector<ValueId> checked_inputs(const GraphData& graph, const Signature& sig
     if (i < inputs.size() && inputs[i].defined()) {
       require(&Access::data(inputs[i]) == &graph, "the input \"{}\" belongs to another graph", spec.name);
       ids[i] = Access::id(inputs[i]);
+      require(graph.nodes[ids[i].node].extraction != Node::Extraction::bound,
+              "the input \"{}\" has leaked from a body, and has no value outside it; return it from the body",
+              spec.name);
     } else {
       require(spec.optional, "the input \"{}\" is missing", spec.name);
     }
@@ -44,21 +49,10 @@ Values add_node(const Graph& graph, const Op& op, const Values& inputs, Location
     const bool inner = node.origin.op != &op.signature();
     fail_at(node.origin, inner ? op.name() + ": " + error.what() : error.what());
   }
-  if (data.interceptor != nullptr) return data.interceptor->intercept(std::move(node));
-  return append_node(graph, std::move(node));
+  return NodeScope::offer(graph, node);
 }
 
 }  // namespace
-
-std::string at_line(Location where) {
-  return where.file != nullptr ? message("\n  at {}:{}", where.file, where.line) : "";
-}
-
-std::string op_label(const Origin& origin) { return (origin.backward ? "gradient of " : "") + origin.op->name; }
-
-void fail_at(const Origin& origin, std::string_view problem) {
-  fail("{}: {}{}{}", op_label(origin), problem, origin.scope ? "\n  in " + *origin.scope : "", at_line(origin.where));
-}
 
 bool is_source(const Node& node) {
   return node.inputs.empty() && (node.op.get_if<ConstantOp>() != nullptr || node.op.get_if<ReadOp>() != nullptr ||
@@ -100,22 +94,45 @@ Values add_resolved(const Graph& graph, const Op& op, const Values& inputs, Loca
 }
 
 Values append_node(const Graph& graph, Node node) {
-  std::deque<Node>& nodes = Access::data(graph).nodes;
-  nodes.push_back(std::move(node));
-  return outputs_of(graph, static_cast<int32_t>(nodes.size()) - 1);
+  GraphData& data = Access::data(graph);
+  if (const auto* read = node.inputs.empty() ? node.op.get_if<ReadOp>() : nullptr) {
+    const auto [found, is_new] = data.reads.emplace(&Access::state(read->parameter), ValueId{data.size()});
+    if (!is_new) return {Access::value(graph, found->second)};
+  }
+  for (const ValueId input : node.inputs) {
+    if (input.present()) data.has_reader[input] = true;
+  }
+  data.nodes.push_back(std::move(node));
+  return outputs_of(graph, data.size() - 1);
+}
+
+std::vector<int32_t> needed_nodes(const GraphData& graph, const std::vector<ValueId>& roots, Follow follow,
+                                  int32_t first) {
+  // Taking the latest node first gives the order, and meets each node after all of its readers.
+  std::priority_queue<int32_t> pending;
+  ValueMap<bool> is_found;
+  const auto reach = [&](ValueId id) {
+    if (id.node < first || (follow == Follow::differentiable_inputs && !is_inexact(graph.type(id).dtype))) return;
+    if (!std::exchange(is_found[{id.node}], true)) pending.push(id.node);
+  };
+  std::ranges::for_each(roots, reach);
+  std::vector<int32_t> needed;
+  while (!pending.empty()) {
+    const Node& node = graph.nodes[needed.emplace_back(pending.top())];
+    pending.pop();
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const InputRole role = node.op.signature().input(i).role;
+      const bool is_data = follow == Follow::data_inputs && role != InputRole::shape;
+      if (follow == Follow::all_inputs || is_data || role == InputRole::differentiable) reach(node.inputs[i]);
+    }
+  }
+  std::ranges::reverse(needed);
+  return needed;
 }
 
 std::vector<bool> reachable(const GraphData& graph, const std::vector<ValueId>& roots, Follow follow) {
   std::vector<bool> reached(graph.nodes.size());
-  for (const ValueId root : roots) reached[root.node] = true;
-  for (int64_t n = std::ssize(reached) - 1; n >= 0; --n) {
-    if (!reached[n]) continue;
-    const Node& node = graph.nodes[n];
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
-      const bool followed = follow == Follow::all_inputs || node.op.signature().input(i).role != InputRole::shape;
-      if (followed && node.inputs[i].present()) reached[node.inputs[i].node] = true;
-    }
-  }
+  for (const int32_t node : needed_nodes(graph, roots, follow)) reached[node] = true;
   return reached;
 }
 

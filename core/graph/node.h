@@ -7,31 +7,24 @@
 #include <vector>
 
 #include "weft/core/graph/op/op.h"
+#include "weft/core/graph/scope.h"
+#include "weft/core/graph/value_map.h"
 
 namespace weft::detail {
-
-/// Where a node came from. A node that a rule or a decomposition adds inherits the origin of the node it stands for.
-struct Origin {
-  Location where{nullptr, 0};
-  std::shared_ptr<const std::string> scope{};
-  std::shared_ptr<const std::string> pin{};  ///< The backend that it must run on, if any.
-  const Signature* op = nullptr;             ///< The op that the user applied.
-  bool backward = false;                     ///< It is part of that op's gradient.
-  bool intermediate = false;                 ///< It is a step inside a rule, and may hold a NaN that is masked later.
-};
-
-/// "\n  at model.cc:41", or nothing if there is no line.
-std::string at_line(Location where);
-/// "conv2d", or "gradient of conv2d".
-std::string op_label(const Origin& origin);
-/// Throws "op: problem", followed by the scope and the line.
-[[noreturn]] void fail_at(const Origin& origin, std::string_view problem);
 
 struct Node {
   Op op;
   std::vector<ValueId> inputs;
   std::vector<TensorType> outputs;
   Origin origin;
+
+  /// What became of a node that a traced body added.
+  enum class Extraction : uint8_t {
+    none,
+    copied,  ///< The body has a copy of its own, which no gradient by this node reaches.
+    bound,   ///< It depends on the body's arguments, and has no value outside.
+  };
+  Extraction extraction = Extraction::none;
 };
 
 /// The nodes without inputs that values enter a graph through.
@@ -99,16 +92,22 @@ struct GraphData {
   std::deque<Node> nodes;  ///< Every node follows its inputs, and never moves.
   std::unordered_map<const ParameterState*, ValueId> reads;
   std::vector<Effect> effects;
-  Origin ambient;  ///< What new nodes record. Its line and op, where set, override their own.
+  ValueMap<bool> has_reader;
+  Origin ambient;                  ///< What new nodes record. Its line and op, where set, override their own.
+  std::vector<NodeScope*> scopes;  ///< The innermost is last.
   NodeInterceptor* interceptor = nullptr;
 
+  int32_t size() const { return static_cast<int32_t>(nodes.size()); }
   const TensorType& type(ValueId id) const { return nodes[id.node].outputs[id.output]; }
   InputTypes types(const std::vector<ValueId>& ids) const;
 };
 
 /// The way past the handles' private parts.
 struct Access {
-  static GraphData& data(const Graph& graph) { return *graph.data_; }
+  static GraphData& data(const Graph& graph) {
+    require(graph.data_ != nullptr, "Graph: it has been moved from");
+    return *graph.data_;
+  }
   static GraphData& data(const Value& value) {
     require(value.defined(), "a Value is used that was never given a value");
     return *value.graph_;
@@ -152,17 +151,21 @@ std::vector<ValueId> ids_in(const Graph& graph, const Values& values, std::strin
 
 /// Like `apply_all`, for an op whose attributes are resolved already.
 Values add_resolved(const Graph& graph, const Op& op, const Values& inputs, Location where = {nullptr, 0});
-/// Appends a node as it is, unseen by the interceptor.
+/// Appends a node as it is, unseen by any scope. A graph reads each parameter once, so that the gradients of all its
+/// uses meet.
 Values append_node(const Graph& graph, Node node);
 
-/// While it lives, new nodes inherit `origin`.
-class InheritScope : OriginGuard {
- public:
-  InheritScope(const Graph& graph, const Origin& inherited) : OriginGuard(graph) { origin() = inherited; }
+enum class Follow {
+  all_inputs,
+  data_inputs,            ///< All but those of which only the shape is read.
+  differentiable_inputs,  ///< Those that a gradient may flow into.
 };
 
+/// The nodes that `roots` depend on, in order. It leaves out those before `first`, and costs only what it finds.
+std::vector<int32_t> needed_nodes(const GraphData& graph, const std::vector<ValueId>& roots, Follow follow,
+                                  int32_t first = 0);
+
 /// For each node, whether `roots` depend on it.
-enum class Follow { all_inputs, data_inputs };
 std::vector<bool> reachable(const GraphData& graph, const std::vector<ValueId>& roots, Follow follow);
 
 /// Throws unless the values that stand in for a node could have the types of its outputs.

@@ -47,5 +47,6 @@ class Parameter {
 };
 
 using Parameters = std::vector<Parameter>;
+using NamedParameters = std::vector<std::pair<std::string, Parameter>>;
 
 }  // namespace weft

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "weft/core/graph/parameter.h"
@@ -26,12 +27,16 @@ class Updates {
 
   /// Adds more writes. Two writes to one parameter are an error.
   Updates& operator+=(const Updates& more);
-  friend Updates operator+(Updates a, const Updates& b) { return a += b; }
+  friend Updates operator+(Updates a, const Updates& b) {
+    a += b;
+    return a;
+  }
 
  private:
   friend Updates assign(const Parameter& target, const Located& value);
 
   std::vector<Write> writes_;
+  std::map<const void*, size_t> places_;  // Of each parameter among the writes.
 };
 
 /// The update that stores `value` in `target`, whose type it must have.

@@ -18,6 +18,9 @@ class KernelRegistry {
  public:
   /// A registry without backends or kernels.
   KernelRegistry();
+  /// Moving is copying, which is as cheap.
+  KernelRegistry(const KernelRegistry&) = default;
+  KernelRegistry& operator=(const KernelRegistry&) = default;
 
   /// Registers a kernel for each of `dtypes`. It is tried before earlier kernels of the same name, backend and dtype,
   /// and replaces one that has the same layout too.

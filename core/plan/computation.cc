@@ -10,16 +10,19 @@ const std::string& input_name(const Node& node) { return node.op.get<InputOp>().
 void add_effects(Computation& computation) {
   const GraphData& data = Access::data(computation.graph);
   if (data.effects.empty()) return;
-  const std::vector<bool> computed = reachable(data, computation.roots(), Follow::data_inputs);
+  const std::vector<int32_t> computed = needed_nodes(data, computation.roots(), Follow::data_inputs);
   std::vector<Computation::Write>& writes = computation.writes;
-  const int64_t asked_for = std::ssize(writes);
+  const size_t asked_for = writes.size();
+  std::unordered_map<const ParameterState*, size_t> places;
+  for (const Computation::Write& write : writes) places.emplace(&Access::state(write.target), places.size());
   for (const Effect& effect : data.effects) {
-    if (!computed[effect.trigger.node]) continue;
+    if (!std::ranges::binary_search(computed, effect.trigger.node)) continue;
     const Location where = data.nodes[effect.value.node].origin.where;
-    const auto earlier = std::ranges::find(writes, effect.target, &Computation::Write::target);
-    if (earlier == writes.end()) {
+    const auto [place, is_first] = places.emplace(&Access::state(effect.target), writes.size());
+    const auto earlier = writes.begin() + static_cast<int64_t>(place->second);
+    if (is_first) {
       writes.push_back({effect.target, effect.value, where});
-    } else if (earlier - writes.begin() < asked_for) {
+    } else if (place->second < asked_for) {
       fail("assign: \"{}\" is written twice{}{}", effect.target.name(), at_line(earlier->where), at_line(where));
     } else if (effect.after) {
       earlier->value = Access::id(effect.after(Access::value(computation.graph, earlier->value)));
@@ -31,18 +34,17 @@ void add_effects(Computation& computation) {
 
 void check_inputs(const Computation& computation) {
   const GraphData& data = Access::data(computation.graph);
-  std::vector<bool> listed(data.nodes.size());
+  ValueMap<bool> listed;
   for (const ValueId input : computation.inputs) {
     const Node& node = data.nodes[input.node];
     require(node.op.get_if<InputOp>() != nullptr, "compile: an input must come from Graph::input, not from {}{}",
             node.op.name(), at_line(node.origin.where));
-    require(!listed[input.node], "compile: the input \"{}\" is listed twice", input_name(node));
-    listed[input.node] = true;
+    require(!listed[input], "compile: the input \"{}\" is listed twice", input_name(node));
+    listed[input] = true;
   }
-  const std::vector<bool> needed = reachable(data, computation.roots(), Follow::data_inputs);
-  for (size_t n = 0; n < needed.size(); ++n) {
+  for (const int32_t n : needed_nodes(data, computation.roots(), Follow::data_inputs)) {
     const Node& node = data.nodes[n];
-    if (needed[n] && !listed[n] && node.inputs.empty() && node.op.get_if<InputOp>() != nullptr) {
+    if (node.inputs.empty() && !listed.get({n}) && node.op.get_if<InputOp>() != nullptr) {
       fail("compile: the input \"{}\" is needed but not listed{}", input_name(node), at_line(node.origin.where));
     }
   }

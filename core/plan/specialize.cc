@@ -13,21 +13,20 @@
 namespace weft::detail {
 namespace {
 
-constexpr int max_decomposition_depth = 64;
-
-class Specializer final : public NodeInterceptor {
+class Specializer {
  public:
   Specializer(Graph graph, const KernelTable& table, const PlanOptions& options, int depth = 0)
-      : graph_(std::move(graph)), data_(Access::data(graph_)), table_(table), options_(options), depth_(depth) {
-    data_.interceptor = this;
-  }
-  Specializer(const Specializer&) = delete;
-  Specializer& operator=(const Specializer&) = delete;
-  ~Specializer() override { data_.interceptor = nullptr; }
+      : graph_(std::move(graph)),
+        data_(Access::data(graph_)),
+        table_(table),
+        options_(options),
+        depth_(depth),
+        scope_(graph_, {}, [this](Node& node) { return specialized(node); }) {}
 
   void expect_nodes(size_t count) { known_.reserve(count); }
 
-  Values intercept(Node node) override {
+ private:
+  Values specialized(Node& node) {
     if (!options_.optimizations.simplify || (is_source(node) && node.op.get_if<ConstantOp>() == nullptr)) {
       return place(std::move(node));
     }
@@ -44,7 +43,6 @@ class Specializer final : public NodeInterceptor {
     return results;
   }
 
- private:
   std::string_view identity(const Node& node) {
     key_.clear();
     append_identity(node.op, key_);
@@ -97,9 +95,8 @@ class Specializer final : public NodeInterceptor {
     }
     const Values results = specializer.expand(copy);
     const std::deque<Node>& nodes = specializer.data_.nodes;
-    const std::vector<bool> needed = reachable(specializer.data_, ids_in(trial, results, "place"), Follow::data_inputs);
-    for (size_t n = 0; n < needed.size(); ++n) {
-      if (needed[n] && !is_source(nodes[n]) && specializer.placer_for(nodes[n]).own() == nullptr) return false;
+    for (const int32_t n : needed_nodes(specializer.data_, ids_in(trial, results, "place"), Follow::data_inputs)) {
+      if (!is_source(nodes[n]) && specializer.placer_for(nodes[n]).own() == nullptr) return false;
     }
     return !results.empty();
   }
@@ -108,7 +105,8 @@ class Specializer final : public NodeInterceptor {
   GraphData& data_;
   const KernelTable& table_;
   const PlanOptions& options_;
-  int depth_;
+  int depth_;  // It goes on counting in a trial's graph.
+  NodeScope scope_;
   std::string key_;
   // Freeing an entry for each node would leave the heap in crumbs, and slow every later pass.
   std::pmr::monotonic_buffer_resource memory_;
@@ -125,14 +123,14 @@ Computation specialize(const Computation& source, const SizeBindings& bindings, 
   GraphCopier copier(source.graph, result.graph, [&](const Op& op) { return with_sizes(op, bindings); });
 
   result.inputs = ids_in(result.graph, copier.copy(source.inputs), "compile");
-  const std::vector<bool> needed = reachable(data, source.roots(), Follow::all_inputs);
-  specializer.expect_nodes(std::ranges::count(needed, true));
-  const std::vector<Pin> pins = pins_of(source);
+  const std::vector<int32_t> needed = needed_nodes(data, source.roots(), Follow::all_inputs);
+  specializer.expect_nodes(needed.size());
+  const ValueMap<Pin> pins = pins_of(source, needed);
   const Liveness watched(data, options.trap_non_finite ? source.roots() : std::vector<ValueId>{});
-  for (int32_t n = 0; n < std::ssize(needed); ++n) {
-    if (needed[n] && !copier.has_copied(n)) {
+  for (const int32_t n : needed) {
+    if (!copier.has_copied(n)) {
       Origin origin = data.nodes[n].origin;
-      origin.pin = pins[n];
+      origin.pin = pins.get({n});
       const InheritScope scope(result.graph, origin);
       copier.copy_node(n);
     }

@@ -1,6 +1,7 @@
 #include "weft/core/runtime/program.h"
 
 #include <algorithm>
+#include <atomic>
 #include <list>
 
 #include "weft/core/log.h"
@@ -53,6 +54,7 @@ struct Program::State {
   detail::PlanOptions options;
   std::list<Plan> plans{};  // The most recently used is first.
   std::vector<std::string> logged_fallbacks{};
+  std::atomic_flag is_in_use{};
 
   Plan& plan_for(std::span<const Tensor> inputs) {
     const auto cached = std::ranges::find_if(plans, [&](const Plan& plan) { return plan.accepts(inputs); });
@@ -80,7 +82,7 @@ struct Program::State {
 
 Program::Program(const Values& inputs, const Values& outputs, const Updates& updates, const KernelRegistry& kernels,
                  const detail::PlanOptions& options)
-    : state_(std::make_unique<State>(State{detail::Computation::of(inputs, outputs, updates), kernels, options})) {
+    : state_(new State{detail::Computation::of(inputs, outputs, updates), kernels, options}) {
   if (const auto& open_device = kernels.table().backend(options.backend).device) open_device();
   // With no size left to wait for, planning now reports its errors where the user compiles.
   std::vector<TensorType> types;
@@ -92,29 +94,45 @@ Program::Program(Program&&) noexcept = default;
 Program& Program::operator=(Program&&) noexcept = default;
 Program::~Program() = default;
 
-Program::State& Program::state() {
-  require(state_ != nullptr, "Program: it has been moved from");
-  return *state_;
-}
+/// One thread's turn with the state.
+class Program::Turn {
+ public:
+  explicit Turn(const Program& program) : state_(program.state_.get()) {
+    require(state_ != nullptr, "Program: it has been moved from");
+    require(!state_->is_in_use.test_and_set(std::memory_order_acquire),
+            "Program: another thread is running it; compile one for each thread");
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() { state_->is_in_use.clear(std::memory_order_release); }
+
+  Plan& plan_for(std::span<const Tensor> inputs) const { return state_->plan_for(inputs); }
+
+ private:
+  State* state_;
+};
 
 std::vector<Tensor> Program::operator()(const std::vector<Tensor>& inputs) {
-  Plan& plan = state().plan_for(inputs);
+  const Turn turn(*this);
+  Plan& plan = turn.plan_for(inputs);
   std::vector<Tensor> outputs = new_outputs(plan);
   plan.run(inputs, outputs);
   return outputs;
 }
 
 void Program::run(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
-  Plan& plan = state().plan_for(inputs);
+  const Turn turn(*this);
+  Plan& plan = turn.plan_for(inputs);
   check_outputs(plan, inputs, outputs);
   plan.run(inputs, outputs);
 }
 
-PlanSummary Program::plan(const std::vector<Tensor>& inputs) { return state().plan_for(inputs).summary(); }
+PlanSummary Program::plan(const std::vector<Tensor>& inputs) { return Turn(*this).plan_for(inputs).summary(); }
 
 Profile Program::profile(const std::vector<Tensor>& inputs, int64_t runs) {
   require(runs > 0, "Program::profile: it needs at least one run, not {}", runs);
-  Plan& plan = state().plan_for(inputs);
+  const Turn turn(*this);
+  Plan& plan = turn.plan_for(inputs);
   std::vector<Tensor> outputs = new_outputs(plan);
   Profile profile{{}, runs};
   for (int64_t run = 0; run < runs; ++run) plan.run(inputs, outputs, &profile);

@@ -13,7 +13,7 @@
 namespace weft {
 
 /// A part of a graph, ready to run; `compile` makes one. It plans once for each set of input sizes, and keeps its most
-/// recent plans. A run that throws changes no parameter. One thread at a time may use a Program.
+/// recent plans. A run that throws changes no parameter. A call throws while another thread is in one.
 class Program {
  public:
   /// Not public API: call `compile`.
@@ -42,7 +42,7 @@ class Program {
  private:
   struct State;
 
-  State& state();
+  class Turn;
 
   std::unique_ptr<State> state_;
 };

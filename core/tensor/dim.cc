@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <numeric>
 #include <optional>
 #include <unordered_map>
 
@@ -17,6 +18,8 @@ namespace {
 
 // Expressions are walked by recursion, so their depth is bounded.
 constexpr int max_nesting = 256;
+// Shallower expressions keep the form that the user knows them by.
+constexpr int flattened_nesting = 16;
 // Squaring an expression again and again would double its terms or its factors each time.
 constexpr size_t max_terms = 1024, max_factors = 64;
 constexpr int printed_nesting = 4;
@@ -143,6 +146,19 @@ bool never_below(const Dim& a, const Dim& b) {
   return a.is_constant() && b.is_constant() ? a.value() >= b.value() : never_negative(a - b);
 }
 
+/// A `min`, `max` or `broadcast` that does not simplify.
+Dim make_choice(AtomKind kind, const DimParts& parts, bool non_negative) {
+  const bool is_deep = std::max(DimAlgebra::depth_of(parts.a), DimAlgebra::depth_of(parts.b)) >= flattened_nesting;
+  const auto flat = is_deep ? flattened(parts) : std::nullopt;
+  if (!flat || !never_negative(flat->second)) return make_atom(kind, parts.a, parts.b, non_negative);
+  const auto& [function, variable] = *flat;
+  Dim sum = function.constant;
+  for (const auto& [place, change] : function.bends) {
+    sum = sum + change * (place == 0 ? variable : make_atom(AtomKind::max, variable - place, 0, true));
+  }
+  return non_negative && !never_negative(sum) ? make_atom(AtomKind::max, sum, 0, true) : sum;
+}
+
 /// The rounded-down quotient as a polynomial, if the divisor goes into every term but the constant.
 std::optional<Dim> cancelled(const Dim& dividend, const DimTerm& divisor) {
   std::vector<DimTerm> quotient;
@@ -241,7 +257,7 @@ Dim broadcast(const Dim& a, const Dim& b) {
   if (absorbs(a, b)) return a;
   if (absorbs(b, a)) return b;
   const bool in_order = DimAlgebra::hash_of(a) < DimAlgebra::hash_of(b);
-  return make_atom(AtomKind::broadcast, in_order ? a : b, in_order ? b : a, true);
+  return make_choice(AtomKind::broadcast, {DimParts::Kind::broadcast, in_order ? a : b, in_order ? b : a}, true);
 }
 
 Dim deferred(const Dim& dim) { return make_atom(AtomKind::deferred, dim, 0, never_negative(dim)); }
@@ -278,6 +294,16 @@ Dim assembled(const DimParts& parts) {
   if (kind == Kind::min) return min(a, b);
   if (kind == Kind::max) return max(a, b);
   return kind == Kind::broadcast ? broadcast(a, b) : deferred(a);
+}
+
+DimLine as_line(const Dim& dim) {
+  std::vector<DimTerm> terms = terms_of(dim);
+  const int64_t constant = terms.back().factors.empty() ? terms.back().coefficient : 0;
+  if (constant != 0) terms.pop_back();
+  int64_t slope = 0;
+  for (const DimTerm& term : terms) slope = std::gcd(slope, checked_multiply(term.coefficient, -1));
+  if (terms.at(0).coefficient < 0) slope = -slope;
+  return {constant, slope, (dim - constant) / slope};
 }
 
 size_t DimHash::operator()(const Dim& dim) const { return DimAlgebra::hash_of(dim); }
@@ -359,13 +385,15 @@ Dim operator/(const Dim& a, const Dim& b) {
 Dim min(const Dim& a, const Dim& b) {
   if (never_below(b, a)) return a;
   if (never_below(a, b)) return b;
-  return detail::make_atom(AtomKind::min, a, b, never_negative(a) && never_negative(b));
+  return detail::make_choice(AtomKind::min, {detail::DimParts::Kind::min, a, b},
+                             never_negative(a) && never_negative(b));
 }
 
 Dim max(const Dim& a, const Dim& b) {
   if (never_below(a, b)) return a;
   if (never_below(b, a)) return b;
-  return detail::make_atom(AtomKind::max, a, b, never_negative(a) || never_negative(b));
+  return detail::make_choice(AtomKind::max, {detail::DimParts::Kind::max, a, b},
+                             never_negative(a) || never_negative(b));
 }
 
 std::string to_string(const Dim& dim) { return detail::dim_text(dim, 0); }

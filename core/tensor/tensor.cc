@@ -1,6 +1,7 @@
 #include "weft/core/tensor/tensor.h"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -13,6 +14,33 @@ namespace weft {
 using detail::convert;
 using detail::HalfElement;
 using detail::visit_element;
+
+Tensor::Tensor(const Tensor& other) = default;
+Tensor& Tensor::operator=(const Tensor& other) = default;
+Tensor::~Tensor() = default;
+
+Tensor::Tensor(Tensor&& other) noexcept : sizes_() { *this = std::move(other); }
+
+Tensor& Tensor::operator=(Tensor&& other) noexcept {
+  if (this == &other) return *this;
+  dtype_ = other.dtype_;
+  sizes_ = std::move(other.sizes_);
+  count_ = std::exchange(other.count_, -1);
+  storage_ = std::move(other.storage_);
+  why_unavailable_ = std::move(other.why_unavailable_);
+  return *this;
+}
+
+Tensor Tensor::unavailable(std::string reason) {
+  Tensor tensor;
+  tensor.count_ = -1;
+  tensor.why_unavailable_ = std::make_shared<const std::string>(std::move(reason));
+  return tensor;
+}
+
+void Tensor::fail_unusable() const {
+  throw Error(why_unavailable_ ? *why_unavailable_ : "Tensor: it has been moved from");
+}
 
 Tensor::Tensor(DType dtype, Sizes sizes) : Tensor(uninitialized(dtype, std::move(sizes))) {
   std::ranges::fill(bytes(), std::byte{0});
@@ -48,7 +76,7 @@ Tensor Tensor::full(DType dtype, Sizes sizes, const Scalar& value) {
   return tensor;
 }
 
-TensorType Tensor::type() const { return {dtype_, detail::shape_of(sizes_)}; }
+TensorType Tensor::type() const { return {dtype_, detail::shape_of(sizes())}; }
 
 Scalar Tensor::at(int64_t index) const {
   if (index < 0 || index >= count_) fail("Tensor::at: element {} is out of range for {}", index, type());
@@ -65,20 +93,20 @@ void Tensor::set(int64_t index, const Scalar& value) {
 }
 
 Tensor Tensor::clone() const {
-  Tensor copy = uninitialized(dtype_, sizes_);
+  Tensor copy = uninitialized(dtype_, sizes());
   std::ranges::copy(bytes(), copy.bytes().begin());
   return copy;
 }
 
 Tensor Tensor::to(DType dtype) const {
   if (dtype == dtype_) return clone();
-  Tensor copy = uninitialized(dtype, sizes_);
+  Tensor copy = uninitialized(dtype, sizes());
   for (int64_t i = 0; i < count_; ++i) copy.set(i, at(i));
   return copy;
 }
 
 Tensor Tensor::reshaped(Sizes sizes) const {
-  Tensor view = *this;
+  Tensor view = usable();
   view.sizes_ = std::move(sizes);
   detail::check_limits(view.type());
   require(detail::product(view.sizes_) == count_, "Tensor: {} elements do not fill {}", count_, view.sizes_);
@@ -86,7 +114,7 @@ Tensor Tensor::reshaped(Sizes sizes) const {
 }
 
 void* Tensor::checked_data(DType expected) const {
-  if (dtype_ != expected) fail("Tensor::data: asked for {} elements of {}", expected, type());
+  if (dtype() != expected) fail("Tensor::data: asked for {} elements of {}", expected, type());
   return storage_.get();
 }
 

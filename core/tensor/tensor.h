@@ -15,6 +15,12 @@ class Tensor {
  public:
   /// An empty f32[0].
   Tensor() = default;
+  Tensor(const Tensor& other);
+  Tensor& operator=(const Tensor& other);
+  /// Using `other` afterwards throws, until it is assigned to.
+  Tensor(Tensor&& other) noexcept;
+  Tensor& operator=(Tensor&& other) noexcept;
+  ~Tensor();
   /// A tensor of zeros.
   Tensor(DType dtype, Sizes sizes);
 
@@ -34,6 +40,9 @@ class Tensor {
   static Tensor full(DType dtype, Sizes sizes, const Scalar& value);
   /// A tensor whose elements the caller will write.
   static Tensor uninitialized(DType dtype, Sizes sizes);
+  /// Stands for a tensor that could not be had. Any use but copying it throws `reason`.
+  static Tensor unavailable(std::string reason);
+
   /// A tensor over the caller's row-major elements, without a copy: a vector, an array or a span, which must outlive
   /// it. If they are const, nothing may write to the tensor; a Program never writes to its inputs.
   template <std::ranges::contiguous_range Elements>
@@ -43,11 +52,11 @@ class Tensor {
         .reshaped(sizes);
   }
 
-  DType dtype() const { return dtype_; }
-  const Sizes& sizes() const { return sizes_; }
+  DType dtype() const { return usable().dtype_; }
+  const Sizes& sizes() const { return usable().sizes_; }
   TensorType type() const;
   /// The number of elements.
-  int64_t count() const { return count_; }
+  int64_t count() const { return usable().count_; }
 
   /// The elements. T must be the dtype's own type.
   template <class T>
@@ -87,14 +96,20 @@ class Tensor {
 
  private:
   static Tensor borrowed(DType dtype, std::span<const std::byte> bytes);
-  size_t byte_count() const { return count_ * size_of(dtype_); }
+  size_t byte_count() const { return count() * size_of(dtype_); }
+  const Tensor& usable() const {
+    if (count_ < 0) fail_unusable();
+    return *this;
+  }
+  [[noreturn]] void fail_unusable() const;
   void* checked_data(DType expected) const;
   Scalar only_element() const;
 
   DType dtype_ = f32;
   Sizes sizes_{0};
-  int64_t count_ = 0;
+  int64_t count_ = 0;  // Negative if it is unavailable, or has been moved from.
   std::shared_ptr<std::byte> storage_;
+  std::shared_ptr<const std::string> why_unavailable_;
 };
 
 /// The type and the first elements: "f32[2] {0.5, 1}".

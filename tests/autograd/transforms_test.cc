@@ -175,6 +175,5 @@ TEST_CASE("what a custom gradient has no rule for is an error, never a zero") {
   const auto error = [&](const GraphFunction& forward) {
     return error_of([&] { custom_gradient(x, forward, straight_through); });
   };
-  check_mentions(error([&](V a) { return a * other; }), {"custom_gradient", "another graph"});
-  check_mentions(error([](V a) { return dropout(a, 0.5, Rng(1)); }), {"custom_gradient", "random"});
+  check_mentions(error([](V) { return zeros(Graph(), {1}, f64); }), {"custom_gradient", "different graphs"});
 }

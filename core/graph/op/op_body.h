@@ -16,6 +16,8 @@ using InputTypes = std::vector<const TensorType*>;
 
 namespace detail {
 
+class Batch;
+
 class OpBody {
  public:
   explicit OpBody(const Signature& signature) : op_signature(&signature) {}
@@ -31,6 +33,7 @@ class OpBody {
   virtual bool has_decomposition() const = 0;
   virtual Values call_decompose(const Graph& graph, const Values& inputs) const = 0;
   virtual Values call_simplify(const Values& inputs) const = 0;
+  virtual Values call_batch(const Batch& batch) const = 0;
 
   const Signature* op_signature;
 };
@@ -117,6 +120,10 @@ class OpModel final : public OpBody, public T {
     return {};
   }
 
+  Values call_batch(const Batch& members) const override {
+    if constexpr (requires(const T& op) { op.batch(members); }) return as_list(T::batch(members));
+    return {};
+  }
   Values call_simplify(const Values& inputs) const override {
     if constexpr (requires { &T::simplify; }) return as_list(call_method(*this, &T::simplify, inputs));
     return {};

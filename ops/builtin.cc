@@ -15,6 +15,7 @@ const OpRegistry& builtin_ops() {
     register_conv_ops(ops);
     register_cumulative_ops(ops);
     register_gather_ops(ops);
+    register_literal_ops(ops);
     register_logic_ops(ops);
     register_loss_ops(ops);
     register_matmul_ops(ops);

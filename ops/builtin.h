@@ -1,11 +1,17 @@
 // What the source of each family of ops needs: the other ops, the checks, and the registry.
 #pragma once
 
+#include "weft/core/graph/node.h"
 #include "weft/core/graph/op/op_registry.h"
 #include "weft/ops/checks.h"
 #include "weft/ops/ops.h"
 
 namespace weft::detail {
+
+/// An input of the node that computes x.
+inline Value input_of(const Value& x, size_t position) {
+  return Access::value(x.graph(), producer(x).inputs[position]);
+}
 
 /// Every built-in op.
 const OpRegistry& builtin_ops();
@@ -20,6 +26,7 @@ void register_constant_ops(OpRegistry& ops);
 void register_conv_ops(OpRegistry& ops);
 void register_cumulative_ops(OpRegistry& ops);
 void register_gather_ops(OpRegistry& ops);
+void register_literal_ops(OpRegistry& ops);
 void register_logic_ops(OpRegistry& ops);
 void register_loss_ops(OpRegistry& ops);
 void register_matmul_ops(OpRegistry& ops);

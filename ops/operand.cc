@@ -1,10 +1,13 @@
 #include "weft/ops/operand.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "weft/core/graph/node.h"
 #include "weft/core/graph/op/attributes.h"
 #include "weft/ops/create/constants.h"
+#include "weft/ops/elementwise/unary.h"
+#include "weft/ops/literal.h"
 
 namespace weft {
 
@@ -20,52 +23,98 @@ Operand::Operand(const Operand& other) = default;
 Operand& Operand::operator=(const Operand& other) = default;
 Operand::~Operand() = default;
 
+namespace {
+
+using Content = std::variant<Value, Parameter, Tensor, Dim, Scalar>;
+
+bool is_literal(const Content& operand) {
+  return std::holds_alternative<Value>(operand) && detail::is_literal(std::get<Value>(operand));
+}
+
+/// The dtype of an operand that is present and is no size or number.
+std::optional<DType> own_dtype(const Content& operand) {
+  if (const auto* value = std::get_if<Value>(&operand); value != nullptr && value->defined()) return value->dtype();
+  if (const auto* weight = std::get_if<Parameter>(&operand); weight != nullptr && weight->defined()) {
+    return weight->type().dtype;
+  }
+  if (const auto* tensor = std::get_if<Tensor>(&operand)) return tensor->dtype();
+  return std::nullopt;
+}
+
+/// Whether adopting the dtype might round the operand.
+bool may_round(const Content& operand, DType dtype) {
+  const auto rounds = [&](const Scalar& number) {
+    return Tensor::full(dtype, {}, number).item<double>() != number.as<double>();
+  };
+  if (const auto* size = std::get_if<Dim>(&operand)) return !size->is_constant() || rounds(size->value());
+  return std::holds_alternative<Scalar>(operand) ? rounds(std::get<Scalar>(operand)) : is_literal(operand);
+}
+
+/// The operand in the graph. A size, a number or a literal adopts the dtype.
+Value as_value(const Graph& graph, const Op& op, const Content& operand, DType dtype) {
+  const auto cases = detail::Overloaded{
+      [&](const Value& value) {
+        const bool adopts = is_literal(operand) && dtype != value.dtype() &&
+                            (is_complex(value.dtype()) ? is_complex(dtype) : is_inexact(dtype));
+        return adopts ? cast(value, dtype) : value;
+      },
+      [&](const Parameter& parameter) { return parameter.defined() ? graph.read(parameter) : Value(); },
+      [&](const Tensor& tensor) { return graph.constant(tensor); },
+      [&](const Dim& size) { return size_value(graph, size, dtype); },
+      [&](const Scalar& number) {
+        if (!detail::holds(dtype, number)) {
+          fail("{}: {} cannot hold the number {}{}", op.name(), dtype, number,
+               detail::at_line(detail::Access::data(graph).ambient.where));
+        }
+        return graph.constant(Tensor::full(dtype, {}, number));
+      }};
+  return std::visit(cases, operand);
+}
+
+}  // namespace
+
 Value apply_to_operands(const Op& op, std::initializer_list<Operand> operands) {
+  const auto is_index = [&](const Operand& operand) {
+    return op.signature().input(&operand - operands.begin()).role == detail::InputRole::index;
+  };
   std::optional<Graph> graph;
-  std::optional<DType> dtype;
-  DType number_dtype = i64;
-  size_t position = 0;
+  std::optional<DType> given;
+  DType by_default = i64;
   for (const Operand& operand : operands) {
-    const bool sets_dtype = !dtype && op.signature().input(position++).role != detail::InputRole::index;
-    std::visit(detail::Overloaded{[&](const Value& value) {
-                                    if (value.defined() && !graph) graph = value.graph();
-                                    if (value.defined() && sets_dtype) dtype = value.dtype();
-                                  },
-                                  [&](const Parameter& parameter) {
-                                    if (parameter.defined() && sets_dtype) dtype = parameter.type().dtype;
-                                  },
-                                  [&](const Tensor& tensor) { dtype = sets_dtype ? tensor.dtype() : dtype; },
-                                  [&](const Scalar& number) { number_dtype = std::max(number_dtype, number.dtype()); },
-                                  [](const Dim&) {}},
-               operand.content_);
+    const auto* value = std::get_if<Value>(&operand.content_);
+    if (!graph && value != nullptr && value->defined()) graph = value->graph();
+    if (given || is_index(operand)) continue;
+    if (const auto* number = std::get_if<Scalar>(&operand.content_)) {
+      by_default = std::max(by_default, number->dtype() == i64 ? i64 : number->dtype() == f64 ? f32 : c64);
+    } else if (is_literal(operand.content_)) {
+      by_default = std::max(by_default, value->dtype());
+    } else {
+      given = own_dtype(operand.content_);
+    }
   }
   const Location where = operands.size() > 0 ? operands.begin()->where_ : Location(nullptr, 0);
   if (!graph) {
     fail("{}: one operand must be a Value; Graph::read and Graph::constant make one{}", op.name(),
          detail::at_line(where));
   }
-  const DType common = dtype.value_or(number_dtype == i64 ? i64 : number_dtype == f64 ? f32 : c64);
 
   const CallerScope caller(*graph, where);
-  DType wanted = common;
-  const auto as_value = detail::Overloaded{
-      [](const Value& value) { return value; },
-      [&](const Parameter& parameter) { return parameter.defined() ? graph->read(parameter) : Value(); },
-      [&](const Tensor& tensor) { return graph->constant(tensor); },
-      [&](const Dim& size) { return size_value(*graph, size, wanted); },
-      [&](const Scalar& number) {
-        if (!detail::holds(wanted, number)) {
-          fail("{}: {} cannot hold the number {}{}", op.name(), wanted, number,
-               detail::at_line(detail::Access::data(*graph).ambient.where));
-        }
-        return graph->constant(Tensor::full(wanted, {}, number));
-      }};
-  Values inputs;
-  for (const Operand& operand : operands) {
-    wanted = op.signature().input(inputs.size()).role == detail::InputRole::index ? i64 : common;
-    inputs.push_back(std::visit(as_value, operand.content_));
-  }
-  return apply_all(*graph, op, inputs)[0];
+  const DType common = given.value_or(by_default);
+  const auto computed_in = [&](DType dtype) {
+    Values inputs;
+    for (const Operand& operand : operands) {
+      const Value input = as_value(*graph, op, operand.content_, is_index(operand) ? i64 : dtype);
+      inputs.push_back(dtype != common && input.defined() && input.dtype() == common ? cast(input, dtype) : input);
+    }
+    return apply_all(*graph, op, inputs)[0];
+  };
+  const OpTraits& traits = op.signature().traits;
+  const bool widens = detail::is_half(common) && !traits.exact &&
+                      std::ranges::any_of(operands, [&](const Operand& x) { return may_round(x.content_, common); });
+  Value result = computed_in(widens ? f32 : common);
+  if (widens && result.dtype() == f32) return cast(result, common);
+  if (given || !traits.elementwise || !is_inexact(common) || !is_inexact(result.dtype())) return result;
+  return detail::as_literal(result, computed_in(common == f32 ? f64 : c128));
 }
 
 }  // namespace weft

@@ -10,7 +10,10 @@ namespace weft {
 
 /// An argument that may be a Value, or anything that becomes one in the graph of the other arguments: a Parameter,
 /// a Tensor, a size or a number. Sizes and numbers take the dtype of the other arguments, which must be able to hold
-/// them.
+/// them. They are not rounded to a 16-bit float: the op computes in float32, and its result is rounded.
+///
+/// Elementwise ops on numbers alone, such as `2 * where(c, 0.1, 0.2)`, give float32. Like a number, that adopts the
+/// dtype of another float, and keeps its digits in float64.
 class Operand {
  public:
   /// An absent optional argument.

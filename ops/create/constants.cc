@@ -2,6 +2,7 @@
 
 #include "weft/core/graph/node.h"
 #include "weft/ops/builtin.h"
+#include "weft/ops/elementwise/cast_op.h"
 
 namespace weft {
 namespace detail {
@@ -39,7 +40,7 @@ bool holds(DType dtype, const Scalar& number) {
 }
 
 bool is_filled_with(const Value& x, double number) {
-  const Node* node = &producer(x);
+  const Node* node = &producer(unwidened(x));
   if (node->op.get_if<BroadcastTo>() != nullptr) node = &Access::data(x).nodes[node->inputs[0].node];
   const auto* constant = node->op.get_if<ConstantOp>();
   return constant != nullptr && constant->value.count() == 1 && constant->value.item<std::complex<double>>() == number;

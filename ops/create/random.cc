@@ -1,6 +1,8 @@
 #include "weft/ops/create/random.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "weft/core/graph/node.h"
@@ -59,7 +61,18 @@ struct RandomIntegers : RandomDraw {
     return RandomDraw::infer(state);
   }
   Value decompose(const Value& state) const {
-    return remainder(apply_op(RandomBits{*this}, {state}), high - low) + low;
+    constexpr int64_t most = std::numeric_limits<int64_t>::max();
+    const Dim range = high - low;
+    // Draws past the last whole multiple of the range would favour its start. They are drawn again, until hardly any
+    // can be left. At most half of all draws are of that kind.
+    const int64_t excess = range.is_constant() ? (most % range.value() + 1) % range.value() : 0;
+    const double chance = static_cast<double>(excess) * 0x1p-63;
+    Value bits = apply_op(RandomBits{*this}, {state}), other_state = state;
+    for (int draws = 1; std::pow(chance, draws) > 0x1p-32; ++draws) {
+      other_state = apply_op(RandomBits{{{2}, -2}}, {other_state});
+      bits = where(bits > most - excess, apply_op(RandomBits{*this}, {other_state}), bits);
+    }
+    return remainder(bits, range) + low;
   }
 };
 

@@ -56,8 +56,12 @@ Tensor Rng::integers(const Sizes& sizes, int64_t low, int64_t high) const {
   Tensor tensor = Tensor::uninitialized(i64, sizes);
   const uint64_t seed = next_host_seed(), range = static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
   int64_t position = 0;
-  for (int64_t& number : tensor.data<int64_t>())
-    number = static_cast<int64_t>(low + random_word(seed, position++) % range);
+  for (int64_t& number : tensor.data<int64_t>()) {
+    uint64_t word = random_word(seed, position++);
+    // Words past the last whole multiple of the range would favour its start.
+    for (int64_t again = 0; word - word % range > -range; ++again) word = random_word(word, again);
+    number = static_cast<int64_t>(low + word % range);
+  }
   return tensor;
 }
 

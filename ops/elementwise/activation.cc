@@ -20,6 +20,42 @@ struct OfFloats {
   }
 };
 
+/// The derivative of an S-shaped y of x. It follows from y, until y is so near its limit that the digits are lost.
+struct Slope {
+  static constexpr OpTraits traits{.elementwise = true};
+
+  TensorType infer(const TensorType& x, const TensorType& y) const {
+    require_kind(x, inexacts);
+    require_type("y", &y, x);
+    return x;
+  }
+  /// `central`, and in the tails `factor` times the slope of sigmoid at u.
+  static Value with_tails(V central, V u, int factor) {
+    const Value small = exp(where(real(u) < 0, u, -u));
+    return where(abs(real(u)) < 4, central, factor * small / square(1 + small));
+  }
+};
+
+struct TanhSlope : Slope {
+  static constexpr auto signature = "tanh_slope(x, y: constant) -> slope";
+  Gradients gradient(const Backward& b) const { return {b.dout() * conj(-2 * b.input(1) * b.output())}; }
+  Value decompose(V x, V y) const { return with_tails(1 - square(y), 2 * x, 4); }
+};
+
+struct SigmoidSlope : Slope {
+  static constexpr auto signature = "sigmoid_slope(x, y: constant) -> slope";
+  Gradients gradient(const Backward& b) const { return {b.dout() * conj(tanh(-0.5 * b.input()) * b.output())}; }
+  Value decompose(V x, V y) const { return with_tails(y * (1 - y), x, 1); }
+};
+
+Value sigmoid_slope(V x, V y) { return apply_op(SigmoidSlope{}, {x, y}); }
+
+Value silu_gradient(V x, V /*y*/, V dy) {
+  constexpr double reach = 800;  // The slope is 0 from here on, and must not meet an infinite x.
+  const Value gate = sigmoid(x);
+  return dy * (gate + clip(x, -reach, reach) * sigmoid_slope(x, gate));
+}
+
 struct LeakyRelu : OfFloats {
   static constexpr auto signature = "leaky_relu(x) -> y";
   double negative_slope = 0.01;
@@ -39,9 +75,8 @@ struct Elu : OfFloats {
 
 struct NormalGate : OfFloats, GeluOptions {
   void fields(Fields& f) { f("approximate", approximate); }
-  Value gate(V x) const {
-    return approximate ? sigmoid(x * (gelu_linear + gelu_cubic * square(x))) : 0.5 + 0.5 * erf(x * std::sqrt(0.5));
-  }
+  static Value logit(V x) { return x * (gelu_linear + gelu_cubic * square(x)); }
+  Value gate(V x) const { return approximate ? sigmoid(logit(x)) : 0.5 + 0.5 * erf(x * std::sqrt(0.5)); }
 };
 
 struct GeluGrad : NormalGate {
@@ -51,9 +86,9 @@ struct GeluGrad : NormalGate {
     require_type("dout", &dout, x);
     return OfFloats::infer(x);
   }
-  Value decompose(V x, V dout) const {
-    const Value open = gate(x);
-    const Value slope = approximate ? open * (1 - open) * (gelu_linear + 3 * gelu_cubic * square(x))
+  Value decompose(V unbounded, V dout) const {
+    const Value x = clip(unbounded, -normal_reach, normal_reach), open = gate(x);
+    const Value slope = approximate ? sigmoid_slope(logit(x), open) * (gelu_linear + 3 * gelu_cubic * square(x))
                                     : exp(-0.5 * square(x)) * normal_peak;
     return dout * (open + x * slope);
   }
@@ -83,8 +118,9 @@ struct Clip {
     return x;
   }
   Value decompose(V x) const {
-    const Value capped = has_max() ? where(x > max, max, x) : x;
-    return has_min() ? where(x < min, min, capped) : capped;
+    if (std::isnan(min.as<double>()) || std::isnan(max.as<double>())) return full_like(x, std::nan(""));
+    const Value raised = has_min() ? where(x < min, min, x) : x;
+    return has_max() ? where(raised > max, max, raised) : raised;
   }
 
   bool has_min() const { return min.as<double>() != -std::numeric_limits<double>::infinity(); }
@@ -93,21 +129,17 @@ struct Clip {
 
 }  // namespace
 
+Value tanh_slope(V x, V y) { return apply_op(TanhSlope{}, {x, y}); }
+
 void register_activation_ops(OpRegistry& ops) {
   add_unary(ops, "relu", {reals, [](V, V y, V dy) { return where(y <= 0, 0, dy); }});
-  add_unary(ops, "sigmoid", {inexacts, [](V, V y, V dy) { return dy * conj(y * (1 - y)); }});
+  add_unary(ops, "sigmoid", {inexacts, [](V x, V y, V dy) { return dy * conj(sigmoid_slope(x, y)); }});
   add_unary(ops, "softplus",
             {floats, [](V x, V, V dy) { return dy * sigmoid(x); }, [](V x) { return relu(x) + log1p(exp(-abs(x))); }});
   add_unary(ops, "log_sigmoid",
             {floats, [](V x, V, V dy) { return dy * sigmoid(-x); }, [](V x) { return -softplus(-x); }});
-  add_unary(ops, "silu",
-            {floats,
-             [](V x, V y, V dy) {
-               const Value gate = sigmoid(x);
-               return dy * (gate + y * (1 - gate));
-             },
-             [](V x) { return x * sigmoid(x); }});
-  ops.add<LeakyRelu, Elu, Gelu, GeluGrad, Clip>();
+  add_unary(ops, "silu", {floats, silu_gradient, [](V x) { return x * sigmoid(x); }});
+  ops.add<TanhSlope, SigmoidSlope, LeakyRelu, Elu, Gelu, GeluGrad, Clip>();
 }
 
 }  // namespace detail

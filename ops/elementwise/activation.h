@@ -27,7 +27,8 @@ struct GeluOptions {
 /// x times the standard normal distribution function at x.
 Value gelu(const Located& x, GeluOptions options = {});
 
-/// x, limited to [min, max]. The gradient passes on the closed interval.
+/// x, raised to `min` and then lowered to `max`, so `max` wins if they cross. A bound of NaN gives NaN. The gradient
+/// passes on the closed interval.
 Value clip(const Located& x, const Scalar& min, const Scalar& max = std::numeric_limits<double>::infinity());
 
 }  // namespace weft

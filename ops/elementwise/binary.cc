@@ -1,6 +1,9 @@
 #include "weft/ops/elementwise/binary.h"
 
+#include <limits>
+
 #include "weft/ops/builtin.h"
+#include "weft/ops/reduce/squared_norm.h"
 
 namespace weft {
 namespace detail {
@@ -30,6 +33,8 @@ namespace {
 
 using V = const Value&;
 
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
 /// An op of two operands: a row of a table.
 struct Binary : Aligned {
   /// An operand's gradient, in the shape of the result z.
@@ -39,6 +44,8 @@ struct Binary : Aligned {
   Rule dx, dy;
   Value (*cheaper)(V x, V y) = nullptr;
   bool takes_axis = false;
+  /// An equal to differentiate in its place, or Value().
+  Value (*smoothed)(V x, V y) = nullptr;
 
   void fields(Fields& f) {
     if (takes_axis) Aligned::fields(f);
@@ -48,10 +55,13 @@ struct Binary : Aligned {
     return broadcast(x, y);
   }
   Gradients gradient(const Backward& b) const {
+    // Declining leaves 16-bit floats to the rules in float32.
+    if (is_half(b.dout().dtype()) || decompose(b.input(0), b.input(1)).defined()) return {};
     const Value x = aligned(b.input(0), b.dout().rank()), y = aligned(b.input(1), b.dout().rank());
     return b.each([&] { return reshaped(sum_to(dx(x, y, b.output(), b.dout()), x.shape()), b.input(0).shape()); },
                   [&] { return reshaped(sum_to(dy(x, y, b.output(), b.dout()), y.shape()), b.input(1).shape()); });
   }
+  Value decompose(V x, V y) const { return smoothed != nullptr && axis == -1 ? smoothed(x, y) : Value(); }
   Value simplify(V x, V y) const { return cheaper != nullptr && axis == -1 ? cheaper(x, y) : Value(); }
 };
 
@@ -74,12 +84,39 @@ Value passed_on(V /*x*/, V /*y*/, V /*z*/, V dz) { return dz; }
 /// The gradient of the operand that `maximum` or `minimum` picks unless it `loses`.
 Value share(V loses, V x, V y, V dz) { return where(loses, 0, where(x == y, 0.5 * dz, dz)); }
 
-// At x = 0 the general formulas would multiply 0 by infinity, in this derivative or in a later one.
-Value pow_base_gradient(V x, V y, V /*z*/, V dz) { return dz * conj(y * pow(x, where(x == 0 && y == 0, 0, y - 1))); }
-Value pow_exponent_gradient(V x, V y, V z, V dz) { return dz * conj(z * log(where(x == 0 && real(y) >= 0, 1, x))); }
+/// Where a power tends to 0, so does its product with the infinite logarithm.
+Value pow_exponent_gradient(V x, V y, V z, V dz) {
+  return dz * conj(z * log(where(where(real(y) >= 0, x == 0, x == infinity), 1, x)));
+}
 
-/// It is 1 at the origin, which gives `atan2` a zero gradient there.
-Value squared_radius(V x, V y) { return where(x == 0 && y == 0, 1, square(x) + square(y)); }
+/// c * x^y, a derivative of `pow`. It is 0 where c is, however large the power.
+struct Monomial {
+  static constexpr auto signature = "monomial(c, x, y) -> z";
+  static constexpr OpTraits traits{.elementwise = true};
+
+  TensorType infer(const TensorType& c, const TensorType& x, const TensorType& y) const {
+    require_kind(x, inexacts);
+    return Aligned().broadcast(c, Aligned().broadcast(x, y));
+  }
+  Gradients gradient(const Backward& b) const {
+    V c = b.input(0), x = b.input(1), y = b.input(2), dz = b.dout();
+    return b.each([&] { return sum_to(dz * conj(pow(x, where(x == 0 && c == 0, 0, y))), c.shape()); },
+                  [&] {
+                    return sum_to(dz * conj(apply_op(*this, {c * y, x, y - 1})), x.shape());
+                  },
+                  [&] { return sum_to(pow_exponent_gradient(x, where(c == 0, 0, y), b.output(), dz), y.shape()); });
+  }
+  Value decompose(V c, V x, V y) const { return c * pow(x, where(c == 0, 0, y)); }
+};
+
+Value pow_base_gradient(V x, V y, V /*z*/, V dz) { return dz * conj(apply_op(Monomial{}, {y, x, y - 1})); }
+
+/// x / (x^2 + y^2), in units that keep the squares in range. It is 0 at the origin and at infinity.
+Value over_squared_radius(V x, V y) {
+  const Value larger = stop_gradient(maximum(abs(x), abs(y))), unit = where(larger == 0, 1, larger);
+  const Value u = where(larger == infinity, 0, x) / unit, v = where(larger == infinity, 0, y) / unit;
+  return u / where(u == 0 && v == 0, 1, square(u) + square(v)) / unit;
+}
 
 /// The quotient that goes with the remainder z, which equals y only if that is infinite.
 Value floored_quotient(V x, V y, V z) { return round(where(z == y, -1, (x - where(y == 0, 0, z)) / y)); }
@@ -97,6 +134,8 @@ Value cheaper_product(V x, V y) {
 Value cheaper_power(V x, V y) {
   return is_filled_with(y, 2) && may_broadcast_to(y.shape(), x.shape()) ? x * x : Value();
 }
+
+Value smoothed_power(V x, V y) { return is_norm(x) && y.rank() == 0 ? cheaper_power(x, y) : Value(); }
 
 void add_binary(OpRegistry& ops, const std::string& name, const Binary& row) {
   ops.add(Op(parse_signature(name + "(x, y) -> z", {.elementwise = true}), row));
@@ -120,7 +159,8 @@ void register_binary_ops(OpRegistry& ops) {
               [](V, V y, V, V dz) { return dz * conj(y); },
               [](V x, V, V, V dz) { return dz * conj(x); },
               cheaper_product,
-              true});
+              true,
+              smoothed_product});
   add_binary(ops, "divide",
              {{},
               inexacts,
@@ -128,7 +168,7 @@ void register_binary_ops(OpRegistry& ops) {
               [](V, V y, V z, V dz) { return -dz * conj(z / y); },
               unless_scaled,
               true});
-  add_binary(ops, "pow", {{}, numbers, pow_base_gradient, pow_exponent_gradient, cheaper_power});
+  add_binary(ops, "pow", {{}, numbers, pow_base_gradient, pow_exponent_gradient, cheaper_power, false, smoothed_power});
   add_binary(ops, "maximum",
              {{},
               ordered,
@@ -142,12 +182,12 @@ void register_binary_ops(OpRegistry& ops) {
   add_binary(ops, "atan2",
              {{},
               floats,
-              [](V x, V y, V, V dz) { return dz * y / squared_radius(x, y); },
-              [](V x, V y, V, V dz) { return -dz * x / squared_radius(x, y); }});
+              [](V x, V y, V, V dz) { return dz * over_squared_radius(y, x); },
+              [](V x, V y, V, V dz) { return -dz * over_squared_radius(x, y); }});
   add_binary(ops, "remainder",
              {{}, reals, passed_on, [](V x, V y, V z, V dz) { return -dz * floored_quotient(x, y, z); }});
   add_binary(ops, "floor_divide", {{}, integers, nullptr, nullptr});
-  ops.add<Complex>();
+  ops.add<Complex, Monomial>();
 }
 
 }  // namespace detail

@@ -3,7 +3,11 @@
 #include <numbers>
 
 #include "weft/core/graph/node.h"
+#include "weft/ops/elementwise/cast_op.h"
+#include "weft/ops/elementwise/gelu_constants.h"
 #include "weft/ops/elementwise/unary_op.h"
+#include "weft/ops/literal.h"
+#include "weft/ops/reduce/squared_norm.h"
 
 namespace weft {
 namespace detail {
@@ -11,21 +15,21 @@ namespace {
 
 using V = const Value&;
 
-struct Cast {
-  static constexpr auto signature = "cast(x) -> y";
-  static constexpr OpTraits traits{.elementwise = true};
-  DType dtype = f32;
-
-  void fields(Fields& f) { f.required("dtype", dtype); }
-  TensorType infer(const TensorType& x) const { return {dtype, x.shape}; }
-  Gradients gradient(const Backward& b) const { return {cast(b.dout(), b.input().dtype())}; }
-  Value simplify(const Value& x) const { return x.dtype() == dtype ? x : Value(); }
-};
-
 Value abs_gradient(V x, V y, V dy) {
   if (!is_complex(x.dtype())) return dy * sign(x);
-  return x * cast(where(y == 0, 0, dy / where(y == 0, 1, y)), x.dtype());
+  return x / cast(where(y == 0, 1, y), x.dtype()) * cast(where(y == 0, 0, dy), x.dtype());
 }
+
+// Where one formula would cancel or overflow, these rules choose between two. Each is exact, so the choice holds at
+// higher orders too.
+Value asin_slope(V x) { return rsqrt(where(abs(x) < 0.5, 1 - square(x), (1 - x) * (1 + x))); }
+
+Value atan_slope(V x) {
+  const Value is_large = abs(x) > 1, inverse = 1 / where(is_large, x, 1);
+  return square(inverse) / (1 + square(where(is_large, inverse, x)));
+}
+
+Value erf_slope(V x) { return 2 * std::numbers::inv_sqrtpi * exp(-square(clip(x, -normal_reach, normal_reach))); }
 
 Value unless_float(V x) { return is_float(x.dtype()) ? Value() : x; }
 Value unless_complex(V x) { return is_complex(x.dtype()) ? Value() : x; }
@@ -34,12 +38,15 @@ void register_algebra(OpRegistry& ops) {
   add_unary(ops, "neg", {numbers, [](V, V, V dy) { return -dy; }});
   add_unary(ops, "abs", {numbers, abs_gradient, nullptr, Unary::Result::real});
   add_unary(ops, "sign", {ordered});
-  add_unary(ops, "square", {numbers, [](V x, V, V dy) { return dy * conj(x + x); }, [](V x) { return x * x; }});
+  add_unary(
+      ops, "square",
+      {numbers, [](V x, V, V dy) { return is_norm(x) ? Value() : 2 * (dy * conj(x)); }, [](V x) { return x * x; }});
   add_unary(ops, "reciprocal",
-            {inexacts, [](V, V y, V dy) { return -dy * conj(square(y)); }, [](V x) { return 1 / x; }});
+            {inexacts, [](V, V y, V dy) { return -dy * conj(y) * conj(y); }, [](V x) { return 1 / x; }});
   add_unary(ops, "sqrt", {inexacts, [](V, V y, V dy) { return dy / conj(y + y); }});
   add_unary(ops, "rsqrt",
-            {inexacts, [](V, V y, V dy) { return dy * conj(-0.5 * y * y * y); }, [](V x) { return 1 / sqrt(x); }});
+            {inexacts, [](V, V y, V dy) { return -0.5 * dy * conj(y) * conj(y) * conj(y); },
+             [](V x) { return 1 / sqrt(x); }});
   for (const char* name : {"floor", "ceil", "round"}) add_unary(ops, name, {reals, nullptr, unless_float});
   add_unary(ops, "conj", {all_kinds, [](V, V, V dy) { return conj(dy); }, unless_complex});
   add_unary(ops, "real",
@@ -57,13 +64,13 @@ void register_analysis(OpRegistry& ops) {
   add_unary(ops, "sin", {inexacts, [](V x, V, V dy) { return dy * conj(cos(x)); }});
   add_unary(ops, "cos", {inexacts, [](V x, V, V dy) { return -dy * conj(sin(x)); }});
   add_unary(ops, "tan", {inexacts, [](V, V y, V dy) { return dy * conj(1 + square(y)); }});
-  add_unary(ops, "asin", {inexacts, [](V x, V, V dy) { return dy * conj(rsqrt(1 - square(x))); }});
-  add_unary(ops, "acos", {inexacts, [](V x, V, V dy) { return -dy * conj(rsqrt(1 - square(x))); }});
-  add_unary(ops, "atan", {inexacts, [](V x, V, V dy) { return dy / conj(1 + square(x)); }});
+  add_unary(ops, "asin", {inexacts, [](V x, V, V dy) { return dy * conj(asin_slope(x)); }});
+  add_unary(ops, "acos", {inexacts, [](V x, V, V dy) { return -dy * conj(asin_slope(x)); }});
+  add_unary(ops, "atan", {inexacts, [](V x, V, V dy) { return dy * conj(atan_slope(x)); }});
   add_unary(ops, "sinh", {inexacts, [](V x, V, V dy) { return dy * conj(cosh(x)); }});
   add_unary(ops, "cosh", {inexacts, [](V x, V, V dy) { return dy * conj(sinh(x)); }});
-  add_unary(ops, "tanh", {inexacts, [](V, V y, V dy) { return dy * conj(1 - square(y)); }});
-  add_unary(ops, "erf", {floats, [](V x, V, V dy) { return dy * (2 * std::numbers::inv_sqrtpi * exp(-square(x))); }});
+  add_unary(ops, "tanh", {inexacts, [](V x, V y, V dy) { return dy * conj(tanh_slope(x, y)); }});
+  add_unary(ops, "erf", {floats, [](V x, V, V dy) { return dy * erf_slope(x); }});
 }
 
 }  // namespace
@@ -73,7 +80,21 @@ void add_unary(OpRegistry& ops, const std::string& name, const Unary& row) {
   ops.add(Op(parse_signature(signature, {.elementwise = true}), row));
 }
 
-Value apply_unary(std::string_view name, const Located& x) { return apply_op(builtin_ops()[name], {x}, x.where); }
+Value apply_unary(std::string_view name, const Located& x) {
+  return is_literal(x) ? apply_to_operands(builtin_ops()[name], {x}) : apply_op(builtin_ops()[name], {x}, x.where);
+}
+
+Gradients Cast::gradient(const Backward& b) const { return {cast(b.dout(), b.input().dtype())}; }
+
+Value Cast::simplify(const Value& x) const {
+  return x.dtype() == dtype ? x : unwidened(x).dtype() == dtype ? unwidened(x) : Value();
+}
+
+Value unwidened(const Value& x) {
+  if ((x.dtype() != f32 && x.dtype() != f64) || producer(x).op.get_if<Cast>() == nullptr) return x;
+  const Value source = input_of(x, 0);
+  return is_float(source.dtype()) && source.dtype() < x.dtype() ? source : x;
+}
 
 void register_unary_ops(OpRegistry& ops) {
   register_algebra(ops);
@@ -115,6 +136,7 @@ Value real(const Located& x) { return is_complex(x.dtype()) ? apply_unary("real"
 Value conj(const Located& x) { return is_complex(x.dtype()) ? apply_unary("conj", x) : Value(x); }
 
 Value cast(const Located& x, DType dtype) {
+  if (detail::is_literal(x)) return detail::literal_as(x, dtype);
   return x.dtype() == dtype ? Value(x) : apply_op(detail::Cast{dtype}, {x}, x.where);
 }
 

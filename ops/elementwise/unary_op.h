@@ -7,6 +7,7 @@ namespace weft::detail {
 /// An elementwise op of one input and no attributes: a row of a table.
 struct Unary {
   enum class Result { same, real, boolean };
+  /// An undefined result leaves the node to its decomposition.
   using Rule = Value (*)(const Value& x, const Value& y, const Value& dy);
   using Decomposition = Value (*)(const Value& x);
 
@@ -19,7 +20,10 @@ struct Unary {
     require_kind(x, kinds);
     return {result == Result::same ? x.dtype : result == Result::real ? real_dtype(x.dtype) : boolean, x.shape};
   }
-  Gradients gradient(const Backward& b) const { return {rule(b.input(), b.output(), b.dout())}; }
+  // Declining leaves 16-bit floats to the rule in float32, whose steps neither overflow nor round twice.
+  Gradients gradient(const Backward& b) const {
+    return is_half(b.input().dtype()) ? Gradients() : as_list(rule(b.input(), b.output(), b.dout()));
+  }
   Value decompose(const Value& x) const { return decomposition != nullptr ? decomposition(x) : Value(); }
 };
 
@@ -27,5 +31,8 @@ struct Unary {
 void add_unary(OpRegistry& ops, const std::string& name, const Unary& row);
 
 Value apply_unary(std::string_view name, const Located& x);
+
+/// The derivative of y = tanh(x).
+Value tanh_slope(const Value& x, const Value& y);
 
 }  // namespace weft::detail

@@ -1,5 +1,7 @@
 #include "weft/ops/layers/loss.h"
 
+#include <limits>
+
 #include "weft/ops/builtin.h"
 
 namespace weft {
@@ -59,7 +61,12 @@ struct HuberLoss : ElementwiseLoss {
 struct BceWithLogits : ElementwiseLoss {
   static constexpr auto signature = "bce_with_logits(logits, target) -> loss";
 
-  Value decompose(V logits, V target) const { return reduced((1 - target) * logits + softplus(-logits)); }
+  // Both terms are positive, so nothing cancels. Unlike `abs`, `where` leaves the derivatives at 0 as they are.
+  Value decompose(V logits, V target) const {
+    const Value margin = where(logits > 0, logits, -logits), wrong = where(logits > 0, 1 - target, target);
+    const Value is_certain = wrong == 0 && margin == std::numeric_limits<double>::infinity();
+    return reduced(wrong * where(is_certain, 0, margin) + softplus(-margin));
+  }
 };
 
 struct CrossEntropy : CrossEntropyOptions {

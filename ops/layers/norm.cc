@@ -8,7 +8,6 @@ namespace {
 
 using V = const Value&;
 
-Value centred(V x, const Axes& axes) { return x - mean(x, axes, true); }
 Value inverse_rms(V x, const Axes& axes, double epsilon) { return rsqrt(mean(square(x), axes, true) + epsilon); }
 
 Value standardized(V x, const Axes& axes, double epsilon) {
@@ -47,7 +46,7 @@ struct LayerNormGrad : OverLastAxes {
     const Axes row = axes(x), batch = axis_range(0, row[0]);
     const Value deviation = centred(x, row), inverse = inverse_rms(deviation, row, epsilon), unit = deviation * inverse;
     const Value dunit = affine(dout, scale, {});
-    return {inverse * (centred(dunit, row) - unit * mean(dunit * unit, row, true)), sum(dout * unit, batch),
+    return {inverse * (dunit - mean(dunit, row, true) - unit * mean(dunit * unit, row, true)), sum(dout * unit, batch),
             sum(dout, batch)};
   }
 };
@@ -123,17 +122,18 @@ struct BatchNorm : BatchNormOptions {
     require(!training || samples(x) != 1, "training needs more than one value for each channel, and {} has one", x);
     return {x, channels, channels};
   }
-  Values decompose(V x, V scale, V bias, V running_mean, V running_variance) const {
+  Values decompose(V x, V scale, V bias, V given_mean, V given_variance) const {
+    const Value running_mean = stop_gradient(given_mean), running_variance = stop_gradient(given_variance);
     Axes others = axis_range(0, x.rank());
     others.erase(others.begin() + 1);
     const bool measures = training && samples(x.type()) != 0;
-    const Value centre = measures ? mean(x, others) : running_mean, deviation = subtract(x, centre, 1);
+    const Value deviation = measures ? centred(x, others) : subtract(x, running_mean, 1);
     const Value variance = measures ? mean(square(deviation), others) : running_variance;
     const Value y = affine(deviation, affine(rsqrt(variance + epsilon), scale, {}), bias, 1);
     if (!measures) return {y, running_mean, running_variance};
     const Value unbiased = variance * samples(x.type()) / (samples(x.type()) - 1);
     const auto moved = [&](V running, V seen) { return stop_gradient((1 - momentum) * running + momentum * seen); };
-    return {y, moved(running_mean, centre), moved(running_variance, unbiased)};
+    return {y, moved(running_mean, mean(x, others)), moved(running_variance, unbiased)};
   }
 };
 

@@ -72,7 +72,9 @@ struct Interpolate : Resizing {
     const Dim denominator = options.align_corners ? max(count - 1, 1) : 2 * count;
     const Value below = floor_divide(numerator, denominator), above = minimum(below + 1, length - 1);
     const Value share = facing(cast(numerator - below * denominator, x.dtype()) / denominator, axis);
-    return (1 - share) * gather(x, below, axis) + share * gather(x, above, axis);
+    // A neighbour with no share must not pass on its NaN or infinity.
+    const Value first = gather(x, below, axis);
+    return where(share == 0, first, (1 - share) * first + share * gather(x, above, axis));
   }
 };
 

@@ -43,6 +43,6 @@ void register_cumulative_ops(OpRegistry& ops) { ops.add<Cumsum>(); }
 
 }  // namespace detail
 
-Value cumsum(const Located& x, int64_t axis) { return apply_op(detail::Cumsum{axis}, {x}, x.where); }
+Value cumsum(const Located& x, int64_t axis) { return apply_op(detail::Cumsum{axis}, {detail::countable(x)}, x.where); }
 
 }  // namespace weft

@@ -4,7 +4,7 @@
 
 namespace weft {
 
-/// The running sum along an axis.
+/// The running sum along an axis. That of bools and of 8- and 16-bit integers is int64.
 Value cumsum(const Located& x, int64_t axis);
 
 namespace detail {

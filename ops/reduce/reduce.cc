@@ -82,6 +82,7 @@ struct Prod : ReductionOf<all_kinds> {
 
   Gradients gradient(const Backward& b) const {
     const Value& x = b.input();
+    if (is_half(x.dtype())) return {};
     Axes order = side(x.type(), false);
     for (const int64_t axis : gone(x)) order.push_back(axis);
     const Value moved = transpose(x, order);
@@ -104,6 +105,7 @@ struct Extreme : ReductionOf<ordered> {
   }
   Gradients gradient(const Backward& b) const {
     const Value& x = b.input();
+    if (is_half(x.dtype())) return {};  // They could not count the ties.
     const Value chosen = cast(x == kept(b.output(), x), x.dtype());
     return {chosen * (kept(b.dout(), x) / sum(chosen, gone(x), true))};
   }
@@ -120,32 +122,41 @@ struct Min : Extreme {
 struct Any : ReductionOf<all_kinds> {
   static constexpr auto signature = "any(x: constant) -> y";
 
-  Value decompose(V x) const { return cast(sum(cast(x, boolean), gone(x), keepdim), x.dtype()); }
+  Value decompose(V x) const { return cast(apply_op(Sum{*this}, {cast(x, boolean)}), x.dtype()); }
 };
 
 struct All : ReductionOf<all_kinds> {
   static constexpr auto signature = "all(x: constant) -> y";
 
-  Value decompose(V x) const { return cast(prod(cast(x, boolean), gone(x), keepdim), x.dtype()); }
+  Value decompose(V x) const { return cast(apply_op(Prod{*this}, {cast(x, boolean)}), x.dtype()); }
 };
 
 struct LogSumExp : ReductionOf<floats> {
   static constexpr auto signature = "logsumexp(x) -> y";
 
   Value decompose(V x) const {
-    const Value shift = exponent_shift(x, axes);
-    return reshaped(log(sum(exp(x - shift), gone(x), true)) + shift, infer(x.type()).shape);
+    const Value largest = detached_max(x, axes), shift = where(isfinite(largest), largest, 0);
+    const Value total = sum(exp(x - shift), gone(x), true), is_void = total == 0;
+    // A row of -inf has a gradient of 0, where the logarithm's would be infinite.
+    return reshaped(where(is_void, largest, log(where(is_void, 1, total)) + shift), infer(x.type()).shape);
   }
 };
-
-Value squared_magnitude(V x) { return real(x * conj(x)); }
 
 struct Norm : ReductionOf<inexacts> {
   static constexpr auto signature = "norm(x) -> y";
 
+  Gradients gradient(const Backward& b) const {
+    const Value& x = b.input();
+    if (is_half(x.dtype())) return {};
+    const Value y = kept(b.output(), x), dy = cast(real(kept(b.dout(), x)), x.dtype());
+    return {x / where(y == 0, 1, y) * where(y == 0, 0, dy)};
+  }
+  // If squares could leave the range, the largest element becomes the unit.
   Value decompose(V x) const {
-    const Value squares = sum(squared_magnitude(x), gone(x), keepdim);
-    return cast(where(squares == 0, 0, sqrt(where(squares == 0, 1, squares))), x.dtype());
+    const Value size = abs(x), largest = detached_max(size, axes);
+    const Value is_extreme = (largest > 0x1p30 && isfinite(largest)) || (largest < 0x1p-30 && largest > 0);
+    const Value unit = where(is_extreme, largest, 1);
+    return cast(reshaped(unit * sqrt(sum(square(size / unit), gone(x), true)), infer(x.type()).shape), x.dtype());
   }
 };
 
@@ -158,7 +169,7 @@ struct Var : ReductionOf<inexacts> {
     f("correction", correction);
   }
   Value decompose(V x) const {
-    const Value squares = sum(squared_magnitude(x - mean(x, gone(x), true)), gone(x), keepdim);
+    const Value deviation = centred(x, gone(x)), squares = sum(real(deviation * conj(deviation)), gone(x), keepdim);
     return cast(squares / relu(size_value(x.graph(), count(x.type()), squares.dtype()) - correction), x.dtype());
   }
 };
@@ -184,10 +195,14 @@ Value detached_max(const Value& x, const std::optional<Axes>& axes) {
   return apply_op(Max{{{{axes, true}}, true}}, {stop_gradient(x)});
 }
 
-Value exponent_shift(const Value& x, const std::optional<Axes>& axes) {
-  const Value largest = detached_max(x, axes);
-  return where(isfinite(largest), largest, 0);
+Value centred(const Value& x, const Axes& axes) {
+  const Value rough = x - stop_gradient(mean(x, axes, true));
+  return rough - mean(rough, axes, true);
 }
+
+Value countable(const Located& x) { return x.dtype() < i32 ? cast(x, i64) : Value(x); }
+
+Value wrapping_sum(const Value& x, const Axes& axes, bool keepdim) { return apply_op(Sum{{{axes, keepdim}}}, {x}); }
 
 void register_reduce_ops(OpRegistry& ops) {
   ops.add<Sum, Mean, Prod, Max, Min, Any, All, LogSumExp, Norm, Var, Argmax, Argmin>();
@@ -197,11 +212,15 @@ void register_reduce_ops(OpRegistry& ops) {
 
 using detail::reduce;
 
-Value sum(const Located& x, const ReducedAxes& axes, bool keepdim) { return reduce(detail::Sum(), x, axes, keepdim); }
+Value sum(const Located& x, const ReducedAxes& axes, bool keepdim) {
+  return reduce(detail::Sum(), {detail::countable(x), x.where}, axes, keepdim);
+}
 
 Value mean(const Located& x, const ReducedAxes& axes, bool keepdim) { return reduce(detail::Mean(), x, axes, keepdim); }
 
-Value prod(const Located& x, const ReducedAxes& axes, bool keepdim) { return reduce(detail::Prod(), x, axes, keepdim); }
+Value prod(const Located& x, const ReducedAxes& axes, bool keepdim) {
+  return reduce(detail::Prod(), {detail::countable(x), x.where}, axes, keepdim);
+}
 
 Value max(const Located& x, const ReducedAxes& axes, bool keepdim) { return reduce(detail::Max(), x, axes, keepdim); }
 

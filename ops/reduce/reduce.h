@@ -1,4 +1,5 @@
-// Reductions. With `keepdim`, each reduced axis stays, with size 1. The result has the dtype of the input.
+// Reductions. With `keepdim`, each reduced axis stays, with size 1.
+// Unless a function says otherwise, its result has the dtype of the input.
 #pragma once
 
 #include <optional>
@@ -18,16 +19,16 @@ struct ReducedAxes {
   std::optional<Axes> listed;
 };
 
-/// The sum, the mean and the product.
+/// The sum, the mean and the product. `sum` and `prod` of bools and of 8- and 16-bit integers are int64.
 Value sum(const Located& x, const ReducedAxes& axes = {}, bool keepdim = false);
 Value mean(const Located& x, const ReducedAxes& axes = {}, bool keepdim = false);
 Value prod(const Located& x, const ReducedAxes& axes = {}, bool keepdim = false);
 /// The largest and the smallest element, of which there must be one. NaN wins, and ties share the gradient.
 Value max(const Located& x, const ReducedAxes& axes = {}, bool keepdim = false);
 Value min(const Located& x, const ReducedAxes& axes = {}, bool keepdim = false);
-/// log(sum(exp(x))), without overflow.
+/// log(sum(exp(x))), without overflow. Over a row of -inf it is -inf, with a gradient of 0.
 Value logsumexp(const Located& x, const ReducedAxes& axes = {}, bool keepdim = false);
-/// The Euclidean norm. Its gradient at 0 is 0.
+/// The Euclidean norm, without overflow or underflow. Its gradient at 0 is 0, and its square is smooth there.
 Value norm(const Located& x, const ReducedAxes& axes = {}, bool keepdim = false);
 /// The variance: the sum of squared deviations, divided by their number less `correction`.
 Value var(const Located& x, const ReducedAxes& axes = {}, bool keepdim = false, double correction = 1);
@@ -61,8 +62,12 @@ struct ArgExtreme {
 
 /// The largest element along these axes, which stay and may be empty. It has a zero gradient.
 Value detached_max(const Value& x, const std::optional<Axes>& axes);
-/// What to subtract from x, along these axes, so that `exp` cannot overflow. It has a zero gradient.
-Value exponent_shift(const Value& x, const std::optional<Axes>& axes);
+/// x less its mean along these axes. It is centred twice, as rounding a large mean leaves an offset.
+Value centred(const Value& x, const Axes& axes);
+/// x, as int64 if it holds bools or integers too small for their own sums.
+Value countable(const Located& x);
+/// The sum in the dtype of x, whatever that is.
+Value wrapping_sum(const Value& x, const Axes& axes, bool keepdim);
 
 }  // namespace detail
 }  // namespace weft

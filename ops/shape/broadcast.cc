@@ -38,7 +38,7 @@ struct SumTo {
   Value decompose(const Value& x) const {
     Axes axes = axis_range(0, x.rank());
     std::erase_if(axes, [&, target = with_rank(shape, x.rank())](int64_t axis) { return target[axis] == x.dim(axis); });
-    return reshaped(axes.empty() ? x : sum(x, axes, x.rank() == std::ssize(shape)), shape);
+    return reshaped(axes.empty() ? x : wrapping_sum(x, axes, x.rank() == std::ssize(shape)), shape);
   }
 };
 

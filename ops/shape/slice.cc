@@ -94,8 +94,10 @@ void register_slice_ops(OpRegistry& ops) { ops.add<Slice, SliceGrad>(); }
 
 Value slice(const Located& x, const SliceBounds& bounds) { return apply_op(detail::Slice{{bounds}}, {x}, x.where); }
 
-Value slice(const Located& x, const Dim& start, const Dim& end, SliceOptions options) {
-  return slice(x, {.axes = {options.axis}, .starts = {start}, .ends = {end}, .steps = {options.step}});
+Value slice(const Located& x, const std::optional<Dim>& start, const std::optional<Dim>& end, SliceOptions options) {
+  const Dim first = start.value_or(options.step > 0 ? 0 : -1);
+  const Dim stop = end.value_or(options.step > 0 ? max_elements : -max_elements - 1);
+  return slice(x, {.axes = {options.axis}, .starts = {first}, .ends = {stop}, .steps = {options.step}});
 }
 
 Value select(const Located& x, int64_t axis, const Dim& index) {

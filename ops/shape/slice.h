@@ -9,8 +9,9 @@ struct SliceOptions {
   int64_t axis = 0;
   int64_t step = 1;
 };
-/// The elements from `start` up to but not including `end`, along one axis.
-Value slice(const Located& x, const Dim& start, const Dim& end, SliceOptions options = {});
+/// The elements from `start` up to but not including `end`, along one axis. A bound of `{}` is open.
+Value slice(const Located& x, const std::optional<Dim>& start, const std::optional<Dim>& end,
+            SliceOptions options = {});
 
 /// A slice along several axes. The first three lists have one entry for each of them, and so have the next two unless
 /// they are empty.

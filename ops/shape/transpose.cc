@@ -33,7 +33,7 @@ Value Transpose::simplify(const Value& x) const {
   if (earlier == nullptr) return {};
   Axes combined;
   for (const int64_t axis : perm) combined.push_back(earlier->perm[axis]);
-  return transpose(Access::value(x.graph(), producer(x).inputs[0]), combined);
+  return transpose(input_of(x, 0), combined);
 }
 
 void Flip::resolve(const TensorType& x) {

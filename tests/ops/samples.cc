@@ -25,6 +25,10 @@ const std::vector<Sample>& samples() {
       {"gelu", {any({5})}, "{'approximate': true}"},
       {"gelu_grad", {any({2, 3}), any({2, 3})}},
       {"gelu_grad", {any({5}), any({5})}, "{'approximate': true}"},
+      // A slope's inputs depend on each other, so its rule is checked through `tanh` and `sigmoid`.
+      {"tanh_slope sigmoid_slope", {{{2, 9}, -6, 6}, inside_one({2, 9})}, "{}", 0},
+      {"literal", {any({2, 3}), {{2, 3}, -2, 2, f64}}},
+      {"monomial", {any({2, 1}), positive({2, 3}), any({3})}},
       {"clip", {any({2, 4})}, "{'min': 0, 'max': 1}"},
       {"cast", {any({2, 3})}, "{'dtype': 'complex128'}"},
       {"add subtract multiply maximum minimum atan2 complex", {any({2, 1, 3}), any({4, 1})}},

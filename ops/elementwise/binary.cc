@@ -79,6 +79,26 @@ struct Complex {
   }
 };
 
+struct LogAddExp {
+  static constexpr auto signature = "logaddexp(x, y) -> z";
+  static constexpr OpTraits traits{.elementwise = true};
+
+  TensorType infer(const TensorType& x, const TensorType& y) const {
+    require_kind(x, floats);
+    return Aligned().broadcast(x, y);
+  }
+  Gradients gradient(const Backward& b) const {
+    V x = b.input(0), y = b.input(1);
+    if (is_half(x.dtype())) return {};
+    const Value dz = where(b.output() == -infinity, 0, b.dout()), lead = gap(x, y);
+    return b.each([&] { return sum_to(dz * sigmoid(lead), x.shape()); },
+                  [&] { return sum_to(dz * sigmoid(-lead), y.shape()); });
+  }
+  Value decompose(V x, V y) const { return maximum(x, y) + log1p(exp(-abs(gap(x, y)))); }
+  /// x - y, which is 0 for equal infinities too.
+  static Value gap(V x, V y) { return where(x == y && !isfinite(x), 0, x - y); }
+};
+
 Value passed_on(V /*x*/, V /*y*/, V /*z*/, V dz) { return dz; }
 
 /// The gradient of the operand that `maximum` or `minimum` picks unless it `loses`.
@@ -187,7 +207,7 @@ void register_binary_ops(OpRegistry& ops) {
   add_binary(ops, "remainder",
              {{}, reals, passed_on, [](V x, V y, V z, V dz) { return -dz * floored_quotient(x, y, z); }});
   add_binary(ops, "floor_divide", {{}, integers, nullptr, nullptr});
-  ops.add<Complex, Monomial>();
+  ops.add<Complex, LogAddExp, Monomial>();
 }
 
 }  // namespace detail
@@ -200,6 +220,7 @@ Value divide(const Operand& x, const Operand& y, int64_t axis) { return apply_bi
 Value pow(const Operand& x, const Operand& y) { return apply_binary("pow", x, y); }
 Value maximum(const Operand& x, const Operand& y) { return apply_binary("maximum", x, y); }
 Value minimum(const Operand& x, const Operand& y) { return apply_binary("minimum", x, y); }
+Value logaddexp(const Operand& x, const Operand& y) { return apply_binary("logaddexp", x, y); }
 Value atan2(const Operand& y, const Operand& x) { return apply_binary("atan2", y, x); }
 Value remainder(const Operand& x, const Operand& y) { return apply_binary("remainder", x, y); }
 Value complex(const Operand& real, const Operand& imag) { return apply_binary("complex", real, imag); }

@@ -22,6 +22,8 @@ Value pow(const Operand& x, const Operand& y);
 /// The larger and the smaller operand. NaN wins, and a tie shares the gradient.
 Value maximum(const Operand& x, const Operand& y);
 Value minimum(const Operand& x, const Operand& y);
+/// log(exp(x) + exp(y)), without overflow. Where both are -inf, the gradients are 0.
+Value logaddexp(const Operand& x, const Operand& y);
 /// The angle of the point (x, y), in [-pi, pi].
 Value atan2(const Operand& y, const Operand& x);
 /// What is left of x after division by y, with the sign of y. An integer y of 0 is an error.

@@ -31,7 +31,7 @@ const std::vector<Sample>& samples() {
       {"monomial", {any({2, 1}), positive({2, 3}), any({3})}},
       {"clip", {any({2, 4})}, "{'min': 0, 'max': 1}"},
       {"cast", {any({2, 3})}, "{'dtype': 'complex128'}"},
-      {"add subtract multiply maximum minimum atan2 complex", {any({2, 1, 3}), any({4, 1})}},
+      {"add subtract multiply maximum minimum logaddexp atan2 complex", {any({2, 1, 3}), any({4, 1})}},
       {"add subtract multiply", {any({2, 3, 2}), any({3})}, "{'axis': 1}"},
       {"divide remainder floor_divide", {any({2, 3}), positive({3})}},
       {"pow", {positive({2, 3}), positive({3})}},

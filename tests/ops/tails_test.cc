@@ -110,6 +110,19 @@ TEST_CASE("logsumexp over a row of -inf has a gradient of 0") {
   e.check();
 }
 
+TEST_CASE("logaddexp is right at infinities, and smooth where its arguments are equal") {
+  Expectations e;
+  const Value x = e.input({-INFINITY, INFINITY, INFINITY, -INFINITY, 1000, 0});
+  const Value y = e.input({-INFINITY, INFINITY, -INFINITY, 2, 1000, -20}), z = logaddexp(x, y);
+  const double small = std::exp(-20);
+  e.add(z, {-INFINITY, INFINITY, INFINITY, 2, 1000 + std::numbers::ln2, small});
+  e.add(grad(z, x), {0, 0.5, 1, 0, 0.5, 1});
+  e.add(grad(z, y), {0, 0.5, 0, 1, 0.5, small});
+  e.add(derivative(z, x, 2), {0, 0, 0, 0, 0.25, small});
+  e.add(derivative(z, x, 3), {0, 0, 0, 0, 0, -small});
+  e.check();
+}
+
 TEST_CASE("norm neither overflows nor underflows") {
   Expectations e;
   const Value x = e.input({9e19, 1.2e20, 3e-30, -4e-30, 0, 0}), y = norm(reshape(x, {3, 2}), 1);

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "weft/core/graph/updates.h"
+#include "weft/core/kernel/options.h"
 #include "weft/core/kernel/registry.h"
-#include "weft/core/plan/options.h"
 #include "weft/core/runtime/program.h"
 
 namespace weft {

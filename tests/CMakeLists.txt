@@ -49,3 +49,6 @@ endforeach()
 # Tests that share the cores would spin in each other's way.
 get_property(all_tests DIRECTORY PROPERTY TESTS)
 set_property(TEST ${all_tests} APPEND PROPERTY ENVIRONMENT OMP_WAIT_POLICY=passive)
+# Each plan is checked after each pass, unless the test measures planning.
+list(REMOVE_ITEM all_tests speed)
+set_property(TEST ${all_tests} APPEND PROPERTY ENVIRONMENT WEFT_VERIFY=1)

@@ -89,8 +89,13 @@ ScanResult scan(const ValueList& initial, const ValueList& inputs, const ScanBod
   };
   const detail::Closure closure = detail::trace(graph, types, step, {"scan", where, true});
   operands = closure.operands(detail::followed_by(operands, inputs));
-  const detail::Scan op{{std::make_shared<const detail::Function>(closure.function), length, counter + 1,
-                         std::ssize(inputs), options.reverse, counter}};
+  detail::Scan op;
+  op.body = std::make_shared<const detail::Function>(closure.function);
+  op.length = length;
+  op.carried = counter + 1;
+  op.sliced = std::ssize(inputs);
+  op.reverse = options.reverse;
+  op.counter = counter;
 
   const CallerScope caller(graph, where);
   Values outputs = apply_scan(op, operands);

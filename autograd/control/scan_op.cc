@@ -144,10 +144,15 @@ Values ScanBuilder::inputs() const { return all(&Group::outer); }
 
 Scan ScanBuilder::op(const Values& results, const Dim& length, bool reverse, const Value& counter) const {
   const Function function{body_, ids_in(body_, all(&Group::inner), "scan"), ids_in(body_, results, "scan")};
-  const int64_t position =
-      counter.defined() ? std::ranges::find(function.inputs, Access::id(counter)) - function.inputs.begin() : -1;
-  return {{std::make_shared<const Function>(function), length, std::ssize(carried_.inner), std::ssize(sliced_.inner),
-           reverse, position}};
+  Scan scan;
+  scan.body = std::make_shared<const Function>(function);
+  scan.length = length;
+  scan.carried = std::ssize(carried_.inner);
+  scan.sliced = std::ssize(sliced_.inner);
+  scan.reverse = reverse;
+  if (counter.defined())
+    scan.counter = std::ranges::find(function.inputs, Access::id(counter)) - function.inputs.begin();
+  return scan;
 }
 
 Values apply_scan(const Scan& scan, const Values& inputs) {

@@ -1,7 +1,7 @@
 // The op behind `scan`, and how to put one together.
 #pragma once
 
-#include "weft/core/graph/loop.h"
+#include "weft/autograd/control/loop.h"
 
 namespace weft::detail {
 

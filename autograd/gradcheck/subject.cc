@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "weft/core/graph/loop.h"
+#include "weft/autograd/control/loop.h"
 #include "weft/core/graph/op/attributes.h"
 #include "weft/ops/create/rng.h"
 

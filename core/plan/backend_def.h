@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "weft/core/graph/node.h"
+#include "weft/core/kernel/options.h"
 #include "weft/core/kernel/registry.h"
-#include "weft/core/plan/options.h"
 
 namespace weft::detail {
 

@@ -1,15 +1,25 @@
 #include <algorithm>
+#include <set>
 
-#include "weft/core/graph/liveness.h"
-#include "weft/core/graph/loop.h"
 #include "weft/core/plan/finite_check.h"
+#include "weft/core/plan/liveness.h"
 #include "weft/core/plan/placer.h"
 #include "weft/core/plan/schedule.h"
-#include "weft/core/runtime/loop_kernel.h"
+#include "weft/core/plan/specialize.h"
+#include "weft/core/plan/subgraph_op.h"
 #include "weft/core/tensor/strides.h"
 
 namespace weft::detail {
 namespace {
+
+/// The device that all steps run on, if there is one.
+Device* only_device(const std::vector<Schedule>& bodies) {
+  std::set<Device*> places;
+  for (const Schedule& body : bodies) {
+    for (const Step& step : body.steps) places.insert(body.device_of(step));
+  }
+  return places.size() == 1 ? *places.begin() : nullptr;
+}
 
 class Lowering {
  public:
@@ -90,8 +100,8 @@ class Lowering {
     step.inputs.reserve(node.inputs.size());
     for (const ValueId input : node.inputs) step.inputs.push_back(slot(input));
     for (SlotId k = 0; k < std::ssize(node.outputs); ++k) step.outputs.push_back(first_output + k);
-    if (node.op.get_if<Loop>() != nullptr) {
-      lower_loop(step, schedule_, options_);
+    if (const auto* holder = node.op.get_if<SubgraphOp>()) {
+      lower_subgraphs(*holder, step);
     } else {
       step.entry = kernel_for(node, first_output);
     }
@@ -110,6 +120,40 @@ class Lowering {
     schedule_.steps.push_back(std::move(step));
   }
 
+  /// The step loses the inputs and outputs that nothing needs.
+  void lower_subgraphs(const SubgraphOp& op, Step& step) {
+    std::vector<bool> outputs;
+    for (SlotId& output : step.outputs) {
+      outputs.push_back(schedule_.slots[output].array.present);
+      if (!outputs.back()) output = schedule_.add_slot({{schedule_.slots[output].array.dtype, {0}}});
+    }
+    const std::vector<bool> inputs = op.inputs_read(outputs);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (!inputs[i]) step.inputs[i] = none;
+    }
+    const auto subgraphs = std::make_shared<Subgraphs>(Subgraphs{{}, {}, op.decides()});
+    for (const Function& body : op.bodies(outputs)) {
+      const Computation computation{body.graph, body.inputs, body.outputs, {}, {}};
+      subgraphs->bodies.push_back(
+          lower(specialize(computation, {}, *schedule_.table, options_), *schedule_.table, options_));
+    }
+    Device* home = only_device(subgraphs->bodies);
+    for (Schedule& body : subgraphs->bodies) {
+      body.home = home;
+      for (Buffer& buffer : body.buffers) {
+        if (buffer.kind == Buffer::Kind::input) buffer.device = home;
+      }
+      for (const std::string& name : body.fallbacks) schedule_.add_fallback(name);
+      for (const Step& inner : body.steps) subgraphs->decides |= inner.subgraphs && inner.subgraphs->decides;
+    }
+    if (const std::string name = op.fallback(); !name.empty()) schedule_.add_fallback(name);
+    const KernelKey key{step.op.name(), home != nullptr ? home->backend() : schedule_.host, Layout::row_major,
+                        schedule_.slots[step.outputs[0]].array.dtype};
+    subgraphs->entry = {key, std::make_shared<const Kernel>(Kernel{.traits = {.on_device = home != nullptr}})};
+    step.entry = &subgraphs->entry;
+    step.subgraphs = subgraphs;
+  }
+
   const KernelEntry* kernel_for(const Node& node, SlotId first_output) {
     if (const KernelEntry* check = options_.trap_non_finite ? finite_check_kernel(node) : nullptr) return check;
     std::string_view name = node.op.signature().traits.kernel_with_intermediate;
@@ -122,7 +166,7 @@ class Lowering {
     if (fallback == nullptr) placer.fail_missing();
     if (fallback->kernel->traits.view != nullptr && placer.backend().fallback_is_free) return fallback;
     if (options_.strict) placer.fail_missing();
-    if (std::ranges::count(schedule_.fallbacks, node.op.name()) == 0) schedule_.fallbacks.push_back(node.op.name());
+    schedule_.add_fallback(node.op.name());
     return fallback;
   }
 

@@ -13,6 +13,10 @@ std::vector<Step> Schedule::take_steps() {
   return taken;
 }
 
+void Schedule::add_fallback(const std::string& op) {
+  if (std::ranges::count(fallbacks, op) == 0) fallbacks.push_back(op);
+}
+
 SlotId Schedule::add_slot(Slot slot) {
   slots.push_back(std::move(slot));
   return static_cast<SlotId>(slots.size()) - 1;

@@ -9,7 +9,7 @@
 
 namespace weft::detail {
 
-struct LoopKernel;
+struct Subgraphs;
 
 using SlotId = int32_t;
 using BufferId = int32_t;
@@ -59,7 +59,7 @@ struct Step {
   Origin origin;
   When when = When::each_run;
   std::vector<Step> parts{};  ///< The steps that its kernel runs, and blames for errors, if it stands for several.
-  std::shared_ptr<LoopKernel> loop{};  ///< Set if it is a loop, whose body takes the blame for errors.
+  std::shared_ptr<const Subgraphs> subgraphs{};  ///< Set if its op is a SubgraphOp.
 
   const KernelTraits& traits() const { return entry->kernel->traits; }
   /// Whether the input is present, and more than its shape is read.
@@ -82,10 +82,12 @@ struct Schedule {
   std::vector<SlotId> results{};
   std::vector<Write> writes{};
   std::vector<std::string> fallbacks{};  ///< The ops that compute on another backend than they were meant for.
-  Device* home = nullptr;  ///< Where the inputs and results lie. Only a loop's body has them off the host.
+  Device* home = nullptr;                ///< Where the inputs and results lie. Only a subgraph has them off the host.
 
   /// Hands over the steps to a pass that puts them back one by one.
   std::vector<Step> take_steps();
+
+  void add_fallback(const std::string& op);
   SlotId add_slot(Slot slot);
   /// Memory for `count` elements, in the arena unless they are constant.
   BufferId add_buffer(DType dtype, int64_t count, bool constant, Device* device);
@@ -109,6 +111,13 @@ struct Schedule {
   std::vector<int32_t> use_counts() const;
   /// For each buffer, the last step of a run that reads it. An upload may read until the run ends.
   std::vector<int64_t> last_readers() const;
+};
+
+/// What a step runs in place of a kernel.
+struct Subgraphs {
+  KernelEntry entry;  ///< Says where the step runs.
+  std::vector<Schedule> bodies;
+  bool decides;  ///< Whether its op does, or one in its bodies.
 };
 
 /// Chooses each needed node's kernel. The computation has been specialized.

@@ -4,9 +4,9 @@
 #include <memory_resource>
 
 #include "weft/core/graph/function.h"
-#include "weft/core/graph/liveness.h"
 #include "weft/core/graph/op/attributes.h"
 #include "weft/core/plan/finite_check.h"
+#include "weft/core/plan/liveness.h"
 #include "weft/core/plan/pins.h"
 #include "weft/core/plan/placer.h"
 

@@ -70,7 +70,9 @@ Interpreter::Interpreter(const Schedule& schedule, const std::vector<Instruction
     Queue* queue = instruction.queue;
     if (queue != nullptr && std::ranges::count(queues_, queue) == 0) queues_.push_back(queue);
     std::vector<Queue*> waits = all_waits.before(instruction);
-    const bool replays = queue != nullptr && !is_upload(*instruction.step) && !is_download(*instruction.step);
+    const Step& step = *instruction.step;
+    const bool replays =
+        queue != nullptr && !is_upload(step) && !is_download(step) && !(step.subgraphs && step.subgraphs->decides);
     if (stages_.empty() || !waits.empty() || stages_.back().queue != queue || stages_.back().replays != replays) {
       stages_.push_back({std::move(waits), queue, replays});
     }

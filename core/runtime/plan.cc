@@ -1,10 +1,12 @@
 #include "weft/core/runtime/plan.h"
 
 #include <algorithm>
+#include <cstring>
 #include <unordered_map>
 
 #include "weft/core/graph/op/attributes.h"
 #include "weft/core/plan/specialize.h"
+#include "weft/core/plan/verify.h"
 #include "weft/core/tensor/storage.h"
 
 namespace weft::detail {
@@ -55,36 +57,58 @@ Plan::Plan(const Computation& computation, const std::vector<TensorType>& inputs
 }
 
 Plan::Plan(Schedule schedule, const PlanOptions& options, Queue* queue) : schedule_(std::move(schedule)) {
+  const auto passed = [&](std::string_view pass) {
+    if (verifies_plans()) verify(schedule_, pass);
+  };
+  passed("lower");
   run_rewrites(schedule_, options, &BackendDef::rewrite);
+  passed("rewrite");
   assign_layouts(schedule_, options.optimizations);
+  passed("lay out");
   run_rewrites(schedule_, options, &BackendDef::rewrite_laid_out);
+  passed("rewrite again");
   overlap_host_and_devices(schedule_);
+  passed("overlap");
   place_results(schedule_, options.optimizations);
+  passed("place results");
   add_place(nullptr, options, nullptr);
   for (Device* device : schedule_.devices()) add_place(device, options, queue);
-  prepare_all(options.threads);
+  prepare_all(options);
 }
 
 Plan::Place& Plan::place_of(const Device* device) { return *std::ranges::find(places_, device, &Place::device); }
 
 void Plan::add_place(Device* device, const PlanOptions& options, Queue* shared_queue) {
   Place& place = places_.emplace_back(Place{device, plan_memory(schedule_, options.optimizations, device)});
+  if (verifies_plans()) verify_arena(schedule_, device);
   place.arena = allocate_on(device, place.arena_size.bytes);
   if (device != nullptr && shared_queue == nullptr) place.own_queue = device->new_queue(options);
   place.queue = shared_queue != nullptr ? shared_queue : place.own_queue.get();
 }
 
-Launch Plan::prepare(const Step& step, int threads) {
-  KernelSetup setup = schedule_.setup_of(step, threads);
+Launch Plan::prepare(const Step& step, const PlanOptions& options) {
+  KernelSetup setup = schedule_.setup_of(step, options.threads);
   Place& place = place_of(schedule_.device_of(step));
   const DeviceSetup on_device{place.queue, &step.origin, schedule_.writes_parameter(step)};
   if (place.device != nullptr) setup.device = &on_device;
-  Launch launch = blaming(step, [&] { return step.entry->kernel->prepare(setup); });
+  Launch launch = step.subgraphs ? prepare_subgraphs(step, setup, options)
+                                 : blaming(step, [&] { return step.entry->kernel->prepare(setup); });
   place.scratch_bytes = std::max(place.scratch_bytes, setup.scratch_bytes);
   return launch;
 }
 
-void Plan::prepare_all(int threads) {
+Launch Plan::prepare_subgraphs(const Step& step, KernelSetup& setup, const PlanOptions& options) {
+  Bodies& bodies = bodies_[&step];
+  bodies.device = schedule_.device_of(step);
+  bodies.queue = place_of(bodies.device).queue;
+  for (const Schedule& body : step.subgraphs->bodies)
+    bodies.plans.push_back(std::make_unique<Plan>(body, options, bodies.queue));
+  Launch launch = step.op.get<SubgraphOp>().prepare(setup, bodies, step.origin);
+  bodies.scratch_bytes = setup.scratch_bytes;
+  return launch;
+}
+
+void Plan::prepare_all(const PlanOptions& options) {
   std::vector<std::pair<const Step*, const Launch*>> prepared;
   prepared.reserve(schedule_.steps.size());
   std::unordered_map<std::string, const Launch*> shared;
@@ -94,7 +118,7 @@ void Plan::prepare_all(int threads) {
     // A kernel that can be cut keeps no state, so the equal steps of an unrolled loop share it.
     const Launch* own = nullptr;
     const Launch*& launch = step.traits().cuts != nullptr ? shared[identity(schedule_, step)] : own;
-    if (launch == nullptr) launch = &launches_.emplace_back(prepare(step, threads));
+    if (launch == nullptr) launch = &launches_.emplace_back(prepare(step, options));
     prepared.emplace_back(&step, launch);
     argument_count += step.inputs.size() + step.outputs.size();
   }
@@ -168,12 +192,23 @@ void Plan::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Profil
   for (const auto& [state, replica] : written_parameters_) state->mark_written(*replica);
 }
 
-void Plan::run_step(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs, Profile* profile) {
-  for (const Patch& patch : input_patches_)
+void Plan::Bodies::run(size_t body, std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
+                       Profile* profile) {
+  Plan& plan = *plans[body];
+  for (const Patch& patch : plan.input_patches_) {
     *patch.argument = const_cast<std::byte*>(inputs[patch.tensor]) + patch.offset;
-  for (const Patch& patch : output_patches_) *patch.argument = outputs[patch.tensor] + patch.offset;
-  const bool only_queues = schedule_.home != nullptr && profile == nullptr;
-  only_queues ? interpreter_.enqueue() : interpreter_.run(profile);
+  }
+  for (const Patch& patch : plan.output_patches_) *patch.argument = outputs[patch.tensor] + patch.offset;
+  device != nullptr&& profile == nullptr ? plan.interpreter_.enqueue() : plan.interpreter_.run(profile);
+}
+
+void Plan::Bodies::read(std::byte* host, const std::byte* address, int64_t bytes) {
+  if (device == nullptr) {
+    std::memcpy(host, address, bytes);
+  } else {
+    queue->wait();
+    device->read(host, address, bytes);
+  }
 }
 
 }  // namespace weft::detail

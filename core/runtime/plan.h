@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "weft/core/graph/parameter_state.h"
+#include "weft/core/plan/subgraph_op.h"
 #include "weft/core/runtime/interpreter.h"
 #include "weft/core/runtime/plan_summary.h"
 
@@ -28,10 +29,6 @@ class Plan {
 
   /// The tensors must have the right types. Each instruction is timed if there is a `profile` to add to.
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Profile* profile = nullptr);
-  /// Runs a loop's body, which has no parameters, on memory of its home. It does not wait for a device that is its
-  /// home.
-  void run_step(std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs, Profile* profile);
-
   PlanSummary summary() const;
 
  private:
@@ -52,18 +49,32 @@ class Plan {
     int64_t offset;
   };
 
+  /// The plans of a step's subgraphs, which have no parameters.
+  struct Bodies final : BodyPlans {
+    void run(size_t body, std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
+             Profile* profile) override;
+    void read(std::byte* host, const std::byte* address, int64_t bytes) override;
+
+    Device* device = nullptr;
+    Queue* queue = nullptr;
+    std::vector<std::unique_ptr<Plan>> plans;
+    int64_t scratch_bytes = 0;  ///< In which the step passes values from one run to the next.
+  };
+
   using ParameterUse = std::pair<ParameterState*, ParameterState::Replica*>;
 
   Place& place_of(const Device* device);
   void add_place(Device* device, const PlanOptions& options, Queue* shared_queue);
-  Launch prepare(const Step& step, int threads);
-  void prepare_all(int threads);
+  Launch prepare(const Step& step, const PlanOptions& options);
+  Launch prepare_subgraphs(const Step& step, KernelSetup& setup, const PlanOptions& options);
+  void prepare_all(const PlanOptions& options);
   Instruction bind(const Step& step, const Launch& launch, void** arguments);
   void bind_argument(SlotId id, void** argument, std::vector<ParameterUse>& parameters);
 
   std::vector<Array> inputs_;
   Schedule schedule_;
   std::vector<Place> places_;  // The host is first.
+  std::map<const Step*, Bodies> bodies_;
   std::deque<Launch> launches_;
   std::vector<void*> arguments_;
   std::vector<Patch> input_patches_, output_patches_;

@@ -2,7 +2,6 @@
 
 #include <sstream>
 
-#include "weft/core/runtime/loop_kernel.h"
 #include "weft/core/runtime/plan.h"
 #include "weft/core/tensor/strides.h"
 
@@ -56,13 +55,10 @@ std::string step_text(const Schedule& schedule, const Step& step) {
                  step.origin.scope ? ", in " + *step.origin.scope : "");
 }
 
-void add_body(const LoopKernel& loop, PlanSummary& summary) {
-  const std::shared_ptr<const Plan> plan = loop.plan.lock();
-  if (!plan) return;
-  const PlanSummary body = plan->summary();
+void add_body(const PlanSummary& body, PlanSummary& summary) {
   summary.kernels.insert(summary.kernels.end(), body.kernels.begin(), body.kernels.end());
-  summary.arena_bytes += body.arena_bytes + loop.carried_bytes;
-  summary.peak_live_bytes += body.peak_live_bytes + loop.carried_bytes;
+  summary.arena_bytes += body.arena_bytes;
+  summary.peak_live_bytes += body.peak_live_bytes;
   std::istringstream lines(body.text);
   for (std::string line; std::getline(lines, line);) summary.text += "    " + line + "\n";
 }
@@ -81,7 +77,11 @@ PlanSummary Plan::summary() const {
     for (const SlotId output : step.outputs) defined[output] = true;
     summary.kernels.push_back(step.entry->key);
     summary.text += step_text(schedule_, step);
-    if (step.loop) add_body(*step.loop, summary);
+    if (const auto bodies = bodies_.find(&step); bodies != bodies_.end()) {
+      for (const auto& plan : bodies->second.plans) add_body(plan->summary(), summary);
+      summary.arena_bytes += bodies->second.scratch_bytes;
+      summary.peak_live_bytes += bodies->second.scratch_bytes;
+    }
     for (const Step& part : step.parts) {
       summary.kernels.push_back(part.entry->key);
       summary.text += "    " + step_text(schedule_, part);

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "weft/core/graph/updates.h"
+#include "weft/core/kernel/options.h"
 #include "weft/core/kernel/registry.h"
-#include "weft/core/plan/options.h"
 #include "weft/core/runtime/plan_summary.h"
 #include "weft/core/runtime/profile.h"
 

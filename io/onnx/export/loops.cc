@@ -1,8 +1,8 @@
 // Ops that carry a state along an axis.
 #include <algorithm>
 
+#include "weft/autograd/control/loop.h"
 #include "weft/autograd/control/scan.h"
-#include "weft/core/graph/loop.h"
 #include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/export/lowering.h"
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "weft/core/graph/liveness.h"
+#include "weft/core/plan/liveness.h"
 #include "weft/core/tensor/dim_parts.h"
 #include "weft/io/file.h"
 #include "weft/io/graph/stored_graph.h"

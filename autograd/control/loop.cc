@@ -1,6 +1,6 @@
-#include "weft/core/graph/loop.h"
+#include "weft/autograd/control/loop.h"
 
-#include "weft/core/graph/liveness.h"
+#include "weft/core/plan/liveness.h"
 
 namespace weft::detail {
 namespace {

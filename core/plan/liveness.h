@@ -6,8 +6,8 @@
 
 namespace weft::detail {
 
-/// The values whose elements it takes to compute some roots. A loop needs only the inputs behind its outputs that are
-/// read.
+/// The values whose elements it takes to compute some roots. An op with subgraphs needs only the inputs behind its
+/// outputs that are read.
 class Liveness {
  public:
   Liveness(const GraphData& graph, const std::vector<ValueId>& roots);

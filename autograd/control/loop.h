@@ -3,19 +3,16 @@
 #include <memory>
 #include <vector>
 
-#include "weft/core/graph/function.h"
+#include "weft/core/plan/subgraph_op.h"
 
 namespace weft::detail {
 
-/// The attributes of an op that runs a function many times. The planner makes its kernel from the body.
+/// An op that runs a function many times.
 ///
 /// The node's inputs stand for the body's. The first are `carried`: they start the loop, and each step takes what the
 /// one before gave as its first outputs. The next are `sliced` along their first axis, and the rest stay as they are.
 /// The node's outputs are the last carried values, and then, stacked, the body's other outputs and its carried inputs.
-struct Loop {
-  // The body's ops round and are checked for NaN on their own.
-  static constexpr OpTraits traits{.exact = true};
-
+struct Loop : SubgraphOp {
   std::shared_ptr<const Function> body;
   Dim length;
   int64_t carried = 0, sliced = 0;
@@ -28,8 +25,10 @@ struct Loop {
   bool is_sliced(int64_t input) const { return input >= carried && input < carried + sliced; }
   /// The value in the body behind each output of the node.
   std::vector<ValueId> results() const;
-  /// Which inputs it takes to compute these outputs.
-  std::vector<bool> inputs_read(std::vector<bool> outputs) const;
+  std::vector<bool> inputs_read(std::vector<bool> outputs) const override;
+  std::vector<Function> bodies(const std::vector<bool>& outputs) const override;
+  bool decides() const override { return false; }
+  Launch prepare(KernelSetup& setup, BodyPlans& plans, const Origin& origin) const override;
 };
 
 }  // namespace weft::detail

@@ -1,8 +1,8 @@
-#include "weft/core/graph/liveness.h"
+#include "weft/core/plan/liveness.h"
 
 #include <algorithm>
 
-#include "weft/core/graph/loop.h"
+#include "weft/core/plan/subgraph_op.h"
 
 namespace weft::detail {
 
@@ -14,13 +14,13 @@ Liveness::Liveness(const GraphData& graph, const std::vector<ValueId>& roots) {
     if (!is_needed(n)) continue;
     const Node& node = graph.nodes[n];
     std::vector<bool> taken;
-    const auto* loop = node.op.get_if<Loop>();
-    if (loop != nullptr) {
+    const SubgraphOp* holder = node.op.get_if<SubgraphOp>();
+    if (holder != nullptr) {
       for (int32_t k = 0; k < std::ssize(node.outputs); ++k) taken.push_back(is_read({n, k}));
-      taken = loop->inputs_read(taken);
+      taken = holder->inputs_read(taken);
     }
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      const bool reads = loop != nullptr ? taken[i] : node.op.signature().input(i).role != InputRole::shape;
+      const bool reads = holder != nullptr ? taken[i] : node.op.signature().input(i).role != InputRole::shape;
       if (reads && node.inputs[i].present()) mark(node.inputs[i]);
     }
   }

@@ -66,6 +66,22 @@ class CurveFit(ExampleTest):
             with self.subTest(text[:40]):
                 self.assert_near(self.fit(self.file(text))[0], TRUTH, 1e-5)
 
+    def test_grouped_thousands_and_decimal_commas(self):
+        large = (4000, 1.5, 900, 0.25, 50)
+        grouped = rows("{x:.6f}|{y:,.6f}\n", points(large))
+        for text in [
+            "".join(f'{x},"{y:,.6f}"\n' if y >= 1000 else f"{x},{y}\n" for x, y in points(large)),
+            "x\ty\n" + rows("{x}\t{y}\n", points(large)).replace(".", ","),
+            rows('"{x}","{y}"\n', points(large)).replace(".", ","),
+            grouped.replace("|", "\t"),
+            grouped.replace(",", "'").replace("|", ";"),
+            grouped.translate(str.maketrans(",.|", ".,;")),
+            grouped.translate(str.maketrans(",.|", "\u202f,\t")),
+        ]:
+            with self.subTest(text[:40]):
+                self.assertIn("fitted to 200 points", self.output_of(self.file(text)))
+                self.assert_near(self.fit("points.txt")[0], large, 1e-5)
+
     def test_points_that_do_not_tell_the_parameters_apart(self):
         _, errors, rms = self.fit(self.file(rows("{x} 0\n")))
         self.assertEqual((errors, rms), ([math.inf] * 5, 0))
@@ -81,6 +97,14 @@ class CurveFit(ExampleTest):
             (good + "11,nan\n", ':201: "nan"'),
             (good + "11\n", ":201: expected 2 columns"),
             (rows("{k},{x},{y}\n"), "found 3"),
+            ('"40,99.968","1,23.5"\n' + good, ':1: "40,99.968"'),
+            ("($5),12 %\n" + good, ':1: "($5)"'),
+            ("0 s,5 V\n" + good, ':1: "0 s"'),
+            ("0,1,first\n" + good, ":1: expected 2 columns"),
+            (rows("{k}\t1,{k:03}\n"), ':1: the comma of "1,000" could be a decimal mark'),
+            (rows("{x};{y}\n") + "11;0,5\n", ':201: "0,5"'),
+            ("run,x,y\n" + rows("{k},{x},{y}\n") + "Total,1000,90\n", ":202: the total is not a point"),
+            ("id,x\n" + good, "does not name the other"),
             (rows("1,{y}\n"), "different x"),
         ]:
             with self.subTest(cause):

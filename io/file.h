@@ -18,6 +18,7 @@ inline Bytes bytes_of(std::string_view text) { return std::as_bytes(std::span(te
 /// A regular file, read from its start to its end. Errors give the cause, and leave naming the file to the caller.
 class InputFile {
  public:
+  /// Throws if it is a Git LFS pointer, which a clone holds in place of a large file.
   explicit InputFile(const std::string& path);
 
   /// The bytes that are not read yet.
@@ -25,6 +26,7 @@ class InputFile {
   /// Each of these throws if the file has too few bytes, before it allocates any.
   void read(std::span<std::byte> bytes);
   std::string read_text(int64_t count);
+  void skip(int64_t count);
 
  private:
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
@@ -34,8 +36,12 @@ class InputFile {
 /// All of a file. Errors name it.
 std::string read_file(const std::string& path);
 
+/// The real path of a file that the file at `owner` names. Throws unless it lies in the owner's folder or below it.
+std::string file_beside(const std::string& owner, const std::string& name);
+
 /// Replaces a file with the pieces, atomically: after a crash or an error it is the old file or the new one, whole.
-/// The bytes go to "PATH.partial" first. A device or a pipe is written directly.
+/// The bytes go to "PATH.partial" first. A link stays a link, a read-only file is refused, and a device or a pipe is
+/// written directly.
 void write_file(const std::string& path, const std::vector<Bytes>& pieces);
 
 }  // namespace weft::detail

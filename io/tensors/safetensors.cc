@@ -3,16 +3,15 @@
 #include <algorithm>
 #include <optional>
 
-#include <nlohmann/json.hpp>
-
 #include "weft/core/error.h"
+#include "weft/io/json.h"
 #include "weft/io/tensors/stored_tensor.h"
 
 namespace weft {
 namespace {
 
+using detail::Json;
 using detail::StoredDType;
-using Json = nlohmann::json;
 
 constexpr uint64_t max_header_bytes = 100'000'000;
 constexpr int64_t max_nesting = 64;
@@ -32,8 +31,13 @@ constexpr auto dtypes = std::to_array<StoredDType>({{boolean, "BOOL"},
 /// What the header says of one tensor.
 struct Entry {
   std::string name;
-  std::optional<DType> dtype{};
+  std::optional<std::string> dtype{};
   std::optional<Sizes> sizes{}, offsets{};
+
+  std::optional<DType> known_dtype() const {
+    const auto* found = std::ranges::find(dtypes, dtype.value_or(""), &StoredDType::name);
+    return found != dtypes.end() ? std::optional(found->dtype) : std::nullopt;
+  }
 };
 
 /// Takes the header apart as it is parsed. A JSON tree would hide repeated names, and could be far larger than the
@@ -90,9 +94,7 @@ class HeaderReader : public Json::json_sax_t {
     if (depth_ == in_entry && name_ == metadata_key) {
       metadata[field_] = std::move(text);
     } else if (depth_ == in_entry && field_ == "dtype") {
-      const auto* found = std::ranges::find(dtypes, text, &StoredDType::name);
-      require(found != dtypes.end(), "\"{}\" has the dtype {}, which Weft lacks", name_, text);
-      entries.back().dtype = found->dtype;
+      entries.back().dtype = std::move(text);
     } else {
       skip();
     }
@@ -129,9 +131,11 @@ class HeaderReader : public Json::json_sax_t {
 void check_layout(std::vector<Entry>& entries, int64_t data_bytes) {
   std::ranges::sort(entries, {}, &Entry::offsets);
   int64_t end = 0;
-  for (const auto& [name, dtype, sizes, offsets] : entries) {
+  for (const Entry& entry : entries) {
+    const auto& [name, dtype_name, sizes, offsets] = entry;
     require(offsets->front() == end, "\"{}\" starts at byte {} of the data, not at {}", name, offsets->front(), end);
-    const int64_t bytes = detail::byte_count(*dtype, *sizes);
+    const std::optional<DType> dtype = entry.known_dtype();
+    const int64_t bytes = dtype ? detail::byte_count(*dtype, *sizes) : std::max<int64_t>(offsets->back() - end, 0);
     require(offsets->back() - end == bytes, "\"{}\" takes {} bytes, but its data_offsets are {}", name, bytes,
             *offsets);
     end = offsets->back();
@@ -140,7 +144,8 @@ void check_layout(std::vector<Entry>& entries, int64_t data_bytes) {
   require(end == data_bytes, "it has {} bytes after its last tensor", data_bytes - end);
 }
 
-Safetensors read(detail::InputFile file) {
+/// `shown` is what a tensor that cannot be read calls the file.
+Safetensors read_single(detail::InputFile file, const std::string& shown) {
   const auto header_bytes = detail::read_integer<uint64_t>(file);
   require(static_cast<uint32_t>(header_bytes) != 0x04034b50 || header_bytes <= max_header_bytes,
           "it is a zip archive, as torch.save writes. Save it with safetensors.torch.save_file");
@@ -153,10 +158,42 @@ Safetensors read(detail::InputFile file) {
 
   Safetensors contents{{}, std::move(header.metadata)};
   for (const Entry& entry : header.entries) {
-    const bool is_new = contents.tensors.emplace(entry.name, read_tensor(file, *entry.dtype, *entry.sizes)).second;
-    require(is_new, "\"{}\" is there twice", entry.name);
+    const std::optional<DType> dtype = entry.known_dtype();
+    if (!dtype) file.skip(entry.offsets->back() - entry.offsets->front());
+    const Tensor tensor = dtype ? read_tensor(file, *dtype, *entry.sizes)
+                                : Tensor::unavailable(detail::message("\"{}\" in {} has the dtype {}, which Weft lacks",
+                                                                      entry.name, shown, *entry.dtype));
+    require(contents.tensors.emplace(entry.name, tensor).second, "\"{}\" is there twice", entry.name);
   }
   return contents;
+}
+
+/// A tensor that several shards hold comes from the one that the index names.
+Safetensors read_sharded(detail::InputFile file, const std::string& path) {
+  const Json index = detail::parse_json(file.read_text(file.remaining()));
+  const Json& places = detail::member(index, "weight_map");
+  require(places.is_object(), "its weight_map is not a JSON object");
+  Safetensors all;
+  std::map<std::string, Safetensors> shards;  // By real path, so that no file is read twice.
+  for (const auto& place : places.items()) {
+    const std::string& shard_name = detail::text_from(place.value());
+    try {
+      const auto [shard, is_new] = shards.try_emplace(detail::file_beside(path, shard_name));
+      if (is_new) shard->second = read_single(detail::InputFile(shard->first), shard_name);
+      require(shard->second.tensors.contains(place.key()), "it lacks \"{}\"", place.key());
+      all.tensors.insert(shard->second.tensors.extract(place.key()));
+    } catch (const Error& error) {
+      fail("its shard \"{}\": {}", shard_name, error.what());
+    }
+  }
+  for (auto& [real_path, shard] : shards) {
+    all.metadata.merge(shard.metadata);
+    for (const auto& [name, tensor] : shard.tensors) {
+      require(all.tensors.emplace(name, tensor).second || places.contains(name),
+              "\"{}\" is in two of its shards, and it lists neither", name);
+    }
+  }
+  return all;
 }
 
 using Ordered = std::vector<const NamedTensors::value_type*>;
@@ -183,7 +220,7 @@ std::string header_of(const Ordered& tensors, const Metadata& metadata) {
 
 Safetensors load_safetensors(const std::string& path) {
   try {
-    return read(detail::InputFile(path));
+    return (path.ends_with(".json") ? read_sharded : read_single)(detail::InputFile(path), path);
   } catch (const Error& error) {
     fail("cannot read {}: {}", path, error.what());
   }
@@ -193,10 +230,9 @@ void save_safetensors(const std::string& path, const NamedTensors& tensors, cons
   // The widest elements come first, so that each tensor is aligned for readers that map the file.
   Ordered ordered;
   for (const auto& named : tensors) ordered.push_back(&named);
-  std::ranges::stable_sort(ordered, std::greater(), [](const auto* named) { return size_of(named->second.dtype()); });
-
   std::string header;
   try {
+    std::ranges::stable_sort(ordered, std::greater(), [](const auto* named) { return size_of(named->second.dtype()); });
     header = header_of(ordered, metadata);
   } catch (const Json::type_error&) {
     fail("cannot write {}: a name or the metadata is not UTF-8", path);

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "scratch.h"
 #include "testing.h"
@@ -84,7 +85,7 @@ TEST_CASE("safetensors: a bad file is refused with the cause") {
       {file(R"("a": 1)"), "\"a\" is not a JSON object"},
       {file(R"("a": {"dtype": "U8"})"), "needs a dtype, a shape"},
       {file(R"("__metadata__": {"epoch": 1})"), "\"epoch\" is not text"},
-      {file(entry("U16", "[1]", "[0, 2]")), "U16"},
+      {file(entry("U16", "[1]", "[0, 2]")), "cut short"},
       {file(entry("U8", "[-1]", "[0, 1]")), "shape of \"a\""},
       {file(entry("U8", "[[1]]", "[0, 1]")), "shape of \"a\""},
       {file(entry("U8", "[1]", "[0, 18446744073709551615]")), "data_offsets of \"a\""},
@@ -99,6 +100,58 @@ TEST_CASE("safetensors: a bad file is refused with the cause") {
   }
   check_mentions(error_of([&] { load_safetensors(scratch / "absent"); }), {"absent", "No such file"});
   check_mentions(error_of([&] { load_safetensors(scratch / ""); }), {"not a regular file"});
+}
+
+TEST_CASE("safetensors: a dtype that Weft lacks is an error only where its tensor is used") {
+  const Scratch scratch;
+  const std::string header = R"({"mask": {"dtype": "F8_E4M3", "shape": [3], "data_offsets": [0, 3]},
+                                 "weight": {"dtype": "F32", "shape": [1, 1], "data_offsets": [3, 7]}})";
+  const std::string path = scratch.write("a", safetensors_bytes(header, "abc\0\0\0\x40"s));
+  NamedTensors tensors = load_safetensors(path).tensors;
+  const nn::Linear line(1, 1, Rng(0), {.bias = false});
+  CHECK(line.load_state_dict(tensors, {.strict = false}).extra == std::vector<std::string>{"mask"});
+  CHECK(line.weight.value().item<float>() == 2);
+
+  const std::vector<std::string> cause{"\"mask\"", path, "F8_E4M3"};
+  check_mentions(error_of([&] { tensors.at("mask").to(f32); }), cause);
+  check_mentions(error_of([&] { save_safetensors(scratch / "b", tensors); }), cause);
+  check_mentions(error_of([&] { line.load_state_dict({{"weight", tensors.at("mask")}}, {.strict = false}); }), cause);
+}
+
+TEST_CASE("safetensors: an index gathers the shards in its folder") {
+  namespace fs = std::filesystem;
+  const Scratch scratch;
+  const auto number = [](int value) { return Tensor::full(i32, {}, value); };
+  fs::create_directories(scratch / "model/parts");
+  save_safetensors(scratch / "model/1", {{"a", number(1)}, {"b", number(-1)}, {"unlisted", number(3)}},
+                   {{"format", "pt"}});
+  save_safetensors(scratch / "model/parts/2", {{"b", number(2)}});
+  const auto index = [&](const std::string& shard, const std::string& name = "b") {
+    return scratch.write(
+        "model/model.safetensors.index.json",
+        R"({"metadata": {"total_size": 12}, "weight_map": {"a": "1", ")" + name + R"(": ")" + shard + "\"}}");
+  };
+  const auto [tensors, metadata] = load_safetensors(index("parts/2"));
+  REQUIRE(tensors.size() == 3);
+  CHECK(tensors.at("a").item<int>() == 1);
+  CHECK(tensors.at("b").item<int>() == 2);
+  CHECK(tensors.at("unlisted").item<int>() == 3);
+  CHECK(metadata == Metadata{{"format", "pt"}});
+
+  // As in Hugging Face's cache.
+  fs::create_directories(scratch / "snapshot");
+  fs::create_symlink(index("1"), scratch / "snapshot/index.json");
+  fs::create_symlink("../model/1", scratch / "snapshot/1");
+  CHECK(load_safetensors(scratch / "snapshot/index.json").tensors.at("b").item<int>() == -1);
+
+  save_safetensors(scratch / "outside", {{"b", number(4)}});
+  fs::create_symlink("../outside", scratch / "model/link");
+  for (const std::string& shard : {"../outside"s, "parts/../../outside"s, scratch / "outside", "link"s}) {
+    check_mentions(error_of([&] { load_safetensors(index(shard)); }), {"index.json", shard, "outside the model's"});
+  }
+  check_mentions(error_of([&] { load_safetensors(index("absent")); }), {"shard \"absent\"", "No such file"});
+  check_mentions(error_of([&] { load_safetensors(index("parts/2", "c")); }), {"parts/2", "lacks \"c\""});
+  check_mentions(error_of([&] { load_safetensors(scratch.write("config.json", "{}")); }), {"weight_map"});
 }
 
 TEST_CASE("npy: reads what NumPy wrote, and writes the same bytes") {
@@ -175,6 +228,59 @@ TEST_CASE("files: a write keeps links and permissions, and takes over what a kil
   CHECK(read_file(scratch / "a") == "new");
   CHECK(fs::status(scratch / "a").permissions() == private_to_owner);
   CHECK(!fs::exists(scratch / "a.partial"));
+}
+
+TEST_CASE("files: a write changes nothing through what lies at its partial name") {
+  namespace fs = std::filesystem;
+  const Scratch scratch;
+  const std::string other = scratch.write("other", "kept");
+  fs::create_symlink(other, scratch / "soft.partial");
+  fs::create_symlink("unborn", scratch / "dangling.partial");
+  fs::create_hard_link(other, scratch / "hard.partial");
+  REQUIRE(mkfifo((scratch / "pipe.partial").c_str(), 0600) == 0);
+  for (const char* name : {"soft", "dangling", "hard", "pipe"}) {
+    CHECK(read_file(scratch.write(name, "new")) == "new");
+    CHECK(!fs::is_symlink(scratch / name));
+  }
+  CHECK(read_file(other) == "kept");
+  CHECK(!fs::exists(scratch / "unborn"));
+  fs::create_directory(scratch / "folder.partial");
+  check_mentions(error_of([&] { scratch.write("folder", ""); }), {"folder.partial is in the way"});
+}
+
+TEST_CASE("files: a write follows links to a file that is not there yet") {
+  namespace fs = std::filesystem;
+  const Scratch scratch;
+  fs::create_directory(scratch / "disk");
+  fs::create_symlink("disk/second", scratch / "first");
+  fs::create_symlink("file", scratch / "disk/second");
+  scratch.write("first", "new");
+  CHECK(fs::is_symlink(scratch / "first"));
+  CHECK(read_file(scratch / "disk/file") == "new");
+  fs::create_symlink("circle", scratch / "circle");
+  check_mentions(error_of([&] { scratch.write("circle", ""); }), {"circle", "symbolic links"});
+}
+
+TEST_CASE("files: a read-only file is not replaced") {
+  const Scratch scratch;
+  const std::string path = scratch.write("best", "old");
+  std::filesystem::permissions(path, std::filesystem::perms::owner_read);
+  const Value x = Graph().input("x", f32, {});
+  check_mentions(error_of([&] { save_npy(path, Tensor()); }), {path, "read-only"});
+  check_mentions(error_of([&] { save_safetensors(path, {}); }), {path, "read-only"});
+  check_mentions(error_of([&] { save_graph(path, {{x}, {{"y", x}}}); }), {path, "read-only"});
+  CHECK(read_file(path) == "old");
+}
+
+TEST_CASE("files: a Git LFS pointer is named for what it is") {
+  const Scratch scratch;
+  const std::string path = scratch.write(
+      "model", "version https://git-lfs.github.com/spec/v1\noid sha256:" + std::string(64, 'a') + "\nsize 548105171\n");
+  const std::string index = scratch.write("index.json", R"({"weight_map": {"a": "model"}})");
+  check_mentions(error_of([&] { load_npy(path); }), {path, "Git LFS pointer"});
+  check_mentions(error_of([&] { load_safetensors(path); }), {path, "Git LFS pointer"});
+  check_mentions(error_of([&] { load_safetensors(index); }), {"shard \"model\"", "Git LFS pointer"});
+  check_mentions(error_of([&] { load_graph(path); }), {path, "Git LFS pointer"});
 }
 
 TEST_CASE("files: writers of one file do not mix their bytes") {

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <set>
 
-#include "weft/core/graph/function.h"
 #include "weft/core/graph/op/attributes.h"
+#include "weft/core/graph/rewrite.h"
 #include "weft/core/plan/computation.h"
 #include "weft/core/tensor/dim_parts.h"
 #include "weft/io/graph/stored_graph.h"
+#include "weft/ops/create/random_bits.h"
+#include "weft/ops/elementwise/binary.h"
 #include "weft/ops/shape/reshape.h"
 
 namespace weft {
@@ -20,6 +22,21 @@ void require_distinct(const std::vector<std::string>& names, std::string_view wh
     require(!name.empty(), "GraphModule: an {} has no name", what);
     require(seen.insert(name).second, "GraphModule: two {}s are named \"{}\"", what, name);
   }
+}
+
+/// A generator advances whenever it is read.
+bool advances_generator(const Graph& graph, const Effect& effect) {
+  const auto* read = Access::data(graph).nodes[effect.trigger.node].op.get_if<ReadOp>();
+  return read != nullptr && read->parameter == effect.target && effect.target.type() == TensorType{i64, {2}};
+}
+
+/// The parameters that the nodes behind `roots` read, in order.
+Parameters read_for(const Graph& graph, const std::vector<ValueId>& roots, Follow follow) {
+  Parameters found;
+  for (const int32_t node : needed_nodes(Access::data(graph), roots, follow)) {
+    if (const auto* read = Access::data(graph).nodes[node].op.get_if<ReadOp>()) found.push_back(read->parameter);
+  }
+  return found;
 }
 
 /// Puts other sizes in place of named ones.
@@ -45,12 +62,9 @@ class Renaming {
 
   Op operator()(const Op& op) {
     const auto rename = Overloaded{[&](Dim* dim) { *dim = (*this)(*dim); },  //
-                                   [&](Shape* shape) { *shape = (*this)(*shape); },
-                                   [&](std::shared_ptr<const Function>* body) {
-                                     *body = std::make_shared<const Function>((*body)->transformed(std::ref(*this)));
-                                   },
-                                   [](auto) {}};
-    return op.edited([&](const Field& field) { std::visit(rename, field.target); });
+                                   [&](Shape* shape) { *shape = (*this)(*shape); }, [](auto) {}};
+    return with_subgraphs(op.edited([&](const Field& field) { std::visit(rename, field.target); }),
+                          [&](const Function& body) { return rewrite(body, {.op = std::ref(*this)}); });
   }
 
  private:
@@ -90,23 +104,33 @@ Value GraphModule::operator[](const std::string& name) const {
 }
 
 Parameters GraphModule::parameters() const {
-  const detail::GraphData& data = Access::data(graph());
-  std::vector<bool> reached(data.nodes.size());
-  const auto reach = [&](detail::ValueId id) {
-    if (id.present() && is_inexact(data.type(id).dtype)) reached[id.node] = true;
-  };
-  for (const Value& output : outputs_) reach(Access::id(output));
-  Parameters found;
-  for (int64_t n = std::ssize(reached) - 1; n >= 0; --n) {
-    if (!reached[n]) continue;
-    const detail::Node& node = data.nodes[n];
-    if (const auto* read = node.op.get_if<detail::ReadOp>()) found.push_back(read->parameter);
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
-      if (node.op.signature().input(i).role == detail::InputRole::differentiable) reach(node.inputs[i]);
-    }
+  return detail::read_for(graph(), detail::ids_in(graph(), outputs_, "GraphModule"),
+                          detail::Follow::differentiable_inputs);
+}
+
+NamedParameters GraphModule::state() const {
+  std::vector<detail::ValueId> roots = detail::results_of(*this);
+  const std::vector<detail::Effect> effects = detail::effects_of(graph(), roots);
+  for (const detail::Effect& effect : effects) roots.push_back(effect.value);
+  Parameters all = detail::read_for(graph(), roots, detail::Follow::all_inputs);
+  for (const Updates::Write& write : updates_.writes()) all.push_back(write.target);
+  for (const detail::Effect& effect : effects) all.push_back(effect.target);
+
+  NamedParameters named;
+  std::set<const detail::ParameterState*> seen;
+  detail::UniqueNames names;
+  for (const Parameter& parameter : all) {
+    if (seen.insert(&Access::state(parameter)).second) named.emplace_back(names.take(parameter.name()), parameter);
   }
-  std::ranges::reverse(found);
-  return found;
+  return named;
+}
+
+void GraphModule::seed(uint64_t seed) const {
+  for (const detail::Effect& effect : detail::effects_of(graph(), detail::results_of(*this))) {
+    if (!detail::advances_generator(graph(), effect)) continue;
+    effect.target.set(Tensor::from<int64_t>({static_cast<int64_t>(seed), 0}));
+    seed = detail::hash_combine(seed, 1);  // Generators with one key would draw alike.
+  }
 }
 
 Values GraphModule::operator()(const Values& arguments, Location where) const {
@@ -117,7 +141,6 @@ Values GraphModule::operator()(const Values& arguments, Location where) const {
   detail::Renaming renaming;
   for (size_t i = 0; i < inputs_.size(); ++i) renaming.bind(inputs_[i].shape(), arguments[i].shape());
 
-  const std::vector<detail::Effect> effects = detail::effects_of(inputs_, outputs_, {});
   detail::GraphCopier copier(source, target, std::ref(renaming));
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const TensorType expected{inputs_[i].dtype(), renaming(inputs_[i].shape())};
@@ -126,10 +149,22 @@ Values GraphModule::operator()(const Values& arguments, Location where) const {
             detail::at_line(where));
     copier.bind(Access::id(inputs_[i]), detail::reshaped(arguments[i], expected.shape));
   }
-  Values results = copier.copy(detail::ids_in(source, outputs_, "GraphModule"));
+
+  // Each call draws from a generator of its own. A loop's steps derive theirs with numbers from 0 up.
+  const std::vector<detail::ValueId> outputs = detail::ids_in(source, outputs_, "GraphModule");
+  const std::vector<detail::Effect> effects = detail::effects_of(source, outputs);
+  const int64_t call = -1 - std::ssize(Access::data(target).effects);
   for (const detail::Effect& effect : effects) {
-    const std::vector<detail::ValueId> copies = detail::ids_in(target, copier.copy({effect.trigger, effect.value}), "");
-    Access::data(target).effects.push_back({copies[0], effect.target, copies[1]});
+    if (!detail::advances_generator(source, effect)) continue;
+    copier.bind(effect.trigger, detail::derived_state(target.read(effect.target)) + call);
+  }
+  Values results = copier.copy(outputs);
+
+  detail::GraphCopier verbatim(source, target);
+  for (const detail::Effect& effect : effects) {
+    const Values copies =
+        (detail::advances_generator(source, effect) ? verbatim : copier).copy({effect.trigger, effect.value});
+    detail::add_effect(copies[0], effect.target, copies[1]);
   }
   return results;
 }

@@ -72,9 +72,9 @@ class Reader {
       updates += assign(parameter(entry), {values[member(entry, "value")], nowhere});
     }
     for (const Json& entry : list_from(member(json, "effects"))) {
-      const Value value = values[member(entry, "value")], trigger = values[member(entry, "trigger")];
+      const Value value = values[member(entry, "value")];
       check_assignable(parameter(entry), value.type(), nowhere);
-      Access::data(values.graph).effects.push_back({Access::id(trigger), parameter(entry), Access::id(value)});
+      add_effect(values[member(entry, "trigger")], parameter(entry), value);
     }
     return {values.listed(member(json, "inputs")), values.named(member(json, "outputs")), updates,
             values.named(member(json, "inner"))};
@@ -96,10 +96,9 @@ class Reader {
   Values added(const Json& node, const Nodes& earlier) {
     const std::string& name = text_from(member(node, "op"));
     const InheritScope scope(earlier.graph, origin_of(node));
-    if (name == "read") return {earlier.graph.read(parameter(node), nowhere)};
-    static const Op input = InputOp{}, constant = ConstantOp{};
-    const Op* op = name == "input" ? &input : name == "constant" ? &constant : storable_op(name);
+    const Op* op = storable_op(name);
     require(op != nullptr, "this version of Weft has no op \"{}\"", name);
+    if (op->get_if<ReadOp>() != nullptr) return {earlier.graph.read(parameter(node), nowhere)};
 
     Values inputs;
     if (node.contains("inputs")) {
@@ -178,8 +177,8 @@ GraphModule load_graph(const std::string& path) {
   auto [tensors, metadata] = load_safetensors(path);
   try {
     require(metadata["format"] == detail::saved_graph_format, "it holds tensors, but no saved graph");
-    require(metadata["version"] == detail::saved_graph_version, "it has version {}, and this Weft reads version {}",
-            metadata["version"], detail::saved_graph_version);
+    require(metadata["version"] == "1" || metadata["version"] == "2",
+            "it has version {}, and this Weft reads versions 1 and 2", metadata["version"]);
     return detail::Reader(std::move(tensors)).module(detail::parse_json(metadata["graph"]));
   } catch (const Error& error) {
     fail("load_graph: {}: {}", path, error.what());

@@ -1,46 +1,17 @@
 #include <algorithm>
 
-#include "weft/core/graph/function.h"
 #include "weft/core/graph/op/attributes.h"
 #include "weft/core/tensor/dim_parts.h"
 #include "weft/io/graph/saved_graph.h"
+#include "weft/io/graph/storable.h"
 #include "weft/io/graph/stored_graph.h"
 #include "weft/io/json.h"
 #include "weft/io/tensors/safetensors.h"
 #include "weft/ops/checks.h"
-#include "weft/ops/shape/reshape.h"
 
 namespace weft {
 namespace detail {
 namespace {
-
-/// While it lives, nodes that a reader could not rebuild are replaced as they enter the graph.
-class StorableNodes final : public NodeInterceptor {
- public:
-  explicit StorableNodes(Graph graph) : graph_(std::move(graph)) { Access::data(graph_).interceptor = this; }
-  StorableNodes(const StorableNodes&) = delete;
-  StorableNodes& operator=(const StorableNodes&) = delete;
-  ~StorableNodes() override { Access::data(graph_).interceptor = nullptr; }
-
-  Values intercept(Node node) override {
-    const Values inputs = values_of(graph_, node.inputs);
-    const Op* known = storable_op(node.op.name());
-    if (!is_source(node) && (known == nullptr || &known->signature() != &node.op.signature())) {
-      const Values results = node.op.body().call_decompose(graph_, inputs);
-      if (results.empty()) fail_at(node.origin, "it is not one of Weft's ops, and has no decomposition");
-      check_stand_ins(node, results);
-      return results;
-    }
-    // A squeeze that found no axis to remove would be read as one that removes all it can.
-    if (node.op.name() == "squeeze" && node.outputs[0].rank() == inputs[0].rank()) {
-      return outputs_of(graph_, Access::id(reshape(inputs[0], inputs[0].shape())).node);
-    }
-    return append_node(graph_, std::move(node));
-  }
-
- private:
-  Graph graph_;
-};
 
 Json scalar_to_json(const Scalar& scalar) {
   if (scalar.dtype() == i64) return scalar.as<int64_t>();
@@ -49,88 +20,65 @@ Json scalar_to_json(const Scalar& scalar) {
   return scalar.dtype() == f64 ? real : Json::array({real, number_to_json(number.imag())});
 }
 
-/// The nodes that `roots` need, in a graph of their own.
-class Excerpt {
- public:
-  Excerpt(const Graph& source, const std::vector<ValueId>& roots) : copier_(source, graph_) {
-    const StorableNodes storable(graph_);
-    copier_.copy(roots);
-  }
-
-  const std::deque<Node>& nodes() const { return Access::data(graph_).nodes; }
-  bool contains(ValueId original) const { return copier_.has_copied(original.node); }
-  Json operator[](ValueId original) const { return reference(Access::id(copier_[original])); }
-
-  Json operator[](const std::vector<ValueId>& originals) const {
-    Json list = Json::array();
-    for (const ValueId id : originals) list.push_back((*this)[id]);
-    return list;
-  }
-
-  static Json reference(ValueId id) { return id.present() ? Json::array({id.node, id.output}) : Json(); }
-
- private:
-  Graph graph_;
-  GraphCopier copier_;
-};
+Json references(const std::vector<ValueId>& ids) {
+  Json list = Json::array();
+  for (const ValueId id : ids) list.push_back(id.present() ? Json::array({id.node, id.output}) : Json());
+  return list;
+}
 
 class Writer {
  public:
   void write(const std::string& path, const GraphModule& module) {
-    Json json = module_json(module);
+    const Graph graph = module.graph();
+    Function whole{graph, ids_in(graph, module.inputs(), "save_graph"), results_of(module)};
+    const std::vector<Effect> effects = effects_of(graph, whole.outputs);
+    for (const Effect& effect : effects) whole.outputs.insert(whole.outputs.end(), {effect.value, effect.trigger});
+
+    std::vector<bool> kept = reachable(Access::data(graph), whole.outputs, Follow::all_inputs);
+    for (const ValueId input : whole.inputs) kept[input.node] = true;
+    NamedValues inner = module.inner();
+    std::erase_if(inner, [&](const NamedValue& named) { return !kept[Access::id(named.value).node]; });
+    for (const NamedValue& named : inner) whole.outputs.push_back(Access::id(named.value));
+
+    // The function's outputs are dealt out to four lists.
+    Json json = function(whole);
+    const Json values = std::move(json["outputs"]);
+    auto value = values.begin();
+    for (const char* list : {"outputs", "updates", "effects", "inner"}) json[list] = Json::array();
+    for (const std::string& name : module.output_names()) {
+      json["outputs"].push_back({{"name", name}, {"value", *value++}});
+    }
+    for (const Updates::Write& write : module.updates().writes()) {
+      json["updates"].push_back({{"parameter", index_of(write.target)}, {"value", *value++}});
+    }
+    std::set<size_t> affected;
+    for (const Effect& effect : effects) {
+      affected.insert(index_of(effect.target));
+      json["effects"].push_back({{"parameter", index_of(effect.target)}, {"value", *value++}, {"trigger", *value++}});
+    }
+    for (const NamedValue& named : inner) json["inner"].push_back({{"name", named.name}, {"value", *value++}});
     json["sizes"] = std::move(sizes_);
     json["parameters"] = std::move(parameters_);
-    const std::string text = json.dump();
+
+    const std::string text = json.dump(), version = affected.size() == effects.size() ? "1" : "2";
     require_bounded(text);
-    save_safetensors(
-        path, tensors_,
-        {{"format", std::string(saved_graph_format)}, {"version", std::string(saved_graph_version)}, {"graph", text}});
+    save_safetensors(path, tensors_,
+                     {{"format", std::string(saved_graph_format)}, {"version", version}, {"graph", text}});
   }
 
  private:
-  Json module_json(const GraphModule& module) {
-    const Graph graph = module.graph();
-    const std::vector<Effect> effects = effects_of(module.inputs(), module.outputs(), module.updates());
-    const std::vector<ValueId> inputs = ids_in(graph, module.inputs(), "save_graph");
-    std::vector<ValueId> roots = ids_in(graph, module.outputs(), "save_graph");
-    roots.insert(roots.end(), inputs.begin(), inputs.end());
-    for (const Updates::Write& write : module.updates().writes()) roots.push_back(Access::id(write.value));
-    for (const Effect& effect : effects) roots.insert(roots.end(), {effect.trigger, effect.value});
-
-    const Excerpt excerpt(graph, roots);
-    Json json{{"nodes", nodes(excerpt)}, {"inputs", excerpt[inputs]}};
-    for (const char* list : {"outputs", "inner", "updates", "effects"}) json[list] = Json::array();
-    for (size_t k = 0; k < module.outputs().size(); ++k) {
-      json["outputs"].push_back({{"name", module.output_names()[k]}, {"value", excerpt[roots[k]]}});
-    }
-    for (const auto& [name, value] : module.inner()) {
-      const ValueId id = Access::id(value);
-      if (excerpt.contains(id)) json["inner"].push_back({{"name", name}, {"value", excerpt[id]}});
-    }
-    for (const Updates::Write& write : module.updates().writes()) {
-      json["updates"].push_back({{"parameter", index_of(write.target)}, {"value", excerpt[Access::id(write.value)]}});
-    }
-    for (const Effect& effect : effects) {
-      json["effects"].push_back({{"parameter", index_of(effect.target)},
-                                 {"value", excerpt[effect.value]},
-                                 {"trigger", excerpt[effect.trigger]}});
-    }
-    return json;
+  Json function(const Function& original) {
+    const Function stored = storable(original);
+    return {
+        {"nodes", nodes(stored.graph)}, {"inputs", references(stored.inputs)}, {"outputs", references(stored.outputs)}};
   }
 
-  Json subgraph(const Function& function) {
-    std::vector<ValueId> roots = function.inputs;
-    roots.insert(roots.end(), function.outputs.begin(), function.outputs.end());
-    const Excerpt excerpt(function.graph, roots);
-    return {{"nodes", nodes(excerpt)}, {"inputs", excerpt[function.inputs]}, {"outputs", excerpt[function.outputs]}};
-  }
-
-  Json nodes(const Excerpt& excerpt) {
+  Json nodes(const Graph& graph) {
     Json list = Json::array();
-    for (const Node& node : excerpt.nodes()) {
+    for (const Node& node : Access::data(graph).nodes) {
       Json json{{"op", node.op.name()}};
       if (const auto* read = node.op.get_if<ReadOp>()) json["parameter"] = index_of(read->parameter);
-      for (const ValueId input : node.inputs) json["inputs"].push_back(Excerpt::reference(input));
+      if (!node.inputs.empty()) json["inputs"] = references(node.inputs);
       for (const Field& field : node.op.fields()) json["attributes"][std::string(field.name)] = attribute(field);
       const Origin& origin = node.origin;
       if (origin.op->name != node.op.name()) json["part_of"] = origin.op->name;
@@ -158,7 +106,7 @@ class Writer {
                      return list;
                    },
                    [&](Tensor* tensor) { return stored(*tensor, "constant"); },
-                   [&](std::shared_ptr<const Function>* function) { return *function ? subgraph(**function) : Json(); },
+                   [&](std::shared_ptr<const Function>* subgraph) { return *subgraph ? function(**subgraph) : Json(); },
                    [](auto* plain) { return Json(*plain); }};
     return std::visit(write, field.target);
   }

@@ -5,11 +5,11 @@
 #include <set>
 
 #include "weft/core/graph/node.h"
-#include "weft/core/graph/updates.h"
+#include "weft/io/graph/graph_module.h"
 
 namespace weft::detail {
 
-inline constexpr std::string_view saved_graph_format = "weft-graph", saved_graph_version = "1";
+inline constexpr std::string_view saved_graph_format = "weft-graph";
 
 /// What a saved graph calls each `DimParts::Kind`.
 inline constexpr auto size_operations =
@@ -24,8 +24,15 @@ const Signature& label_named(const std::string& name);
 /// The op of this name that a saved graph may hold, or null.
 const Op* storable_op(std::string_view name);
 
-/// The effects that a Program of these would have, one for each parameter.
-std::vector<Effect> effects_of(const Values& inputs, const Values& outputs, const Updates& updates);
+/// What a Program of the module is asked for: its outputs, and then the values of its updates.
+std::vector<ValueId> results_of(const GraphModule& module);
+
+/// The effects that computing `results` sets off, in order.
+std::vector<Effect> effects_of(const Graph& graph, const std::vector<ValueId>& results);
+
+/// Adds an effect that builds on earlier ones to its target: the nodes between the trigger and the value are then
+/// repeated, with what those have left in place of the target's read.
+void add_effect(const Value& trigger, const Parameter& target, const Value& value);
 
 /// Hands out each name once.
 class UniqueNames {

@@ -1,24 +1,9 @@
-#include "scratch.h"
-#include "testing.h"
-#include "weft/io/file.h"
+#include "reread.h"
 
 using namespace weft;
 using namespace weft::testing;
 
 namespace {
-
-GraphModule reread(const GraphModule& module) {
-  const Scratch scratch;
-  save_graph(scratch / "first", module);
-  GraphModule loaded = load_graph(scratch / "first");
-  save_graph(scratch / "second", module);
-  CHECK(detail::read_file(scratch / "first") == detail::read_file(scratch / "second"));
-  return loaded;
-}
-
-Program program_of(const GraphModule& module) {
-  return compile(module.inputs(), module.outputs(), {.updates = module.updates()});
-}
 
 struct Cube {
   static constexpr auto signature = "cube(x) -> y";
@@ -111,7 +96,7 @@ TEST_CASE("a faulty saved graph is refused with the cause") {
     text.replace(text.find(old_text), old_text.size(), new_text);
     return error_of([&] { load_text(text); });
   };
-  check_mentions(error_of([] { load_text(version_1, "2"); }), {"version 2"});
+  check_mentions(error_of([] { load_text(version_1, "3"); }), {"version 3"});
   check_mentions(error_of([] { load_text(std::string(version_1, 100)); }), {"parse error"});
   check_mentions(error_with("[[2, 0]]", "[[3, 0]]"), {"node 3", "no node 3"});
   check_mentions(error_with("[[2, 0]]", "[[2, 1]]"), {"no output 1"});

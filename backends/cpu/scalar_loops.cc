@@ -119,7 +119,8 @@ void add_inexacts(const Rows<T>& rows) {
   rows.unary("sinh", [](T x) { return std::sinh(x); });
   rows.unary("cosh", [](T x) { return std::cosh(x); });
   rows.unary("tanh", [](T x) { return std::tanh(x); });
-  rows.unary("sigmoid", [](T x) { return T(1) / (T(1) + std::exp(-x)); });
+  rows.unary("sigmoid",
+             [](T x) { return std::real(x) < 0 ? std::exp(x) / (T(1) + std::exp(x)) : T(1) / (T(1) + std::exp(-x)); });
 }
 
 template <class T>

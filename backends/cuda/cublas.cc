@@ -49,9 +49,10 @@ cublasOperation_t transposition(const device::ProductShape::Operand& operand) {
 /// cuBLAS is column-major, and so reads each matrix as its transpose: it is asked for z' = y' x'.
 template <class T, class Gemm>
 device::Stream::Routine routine(Libraries& libraries, const device::ProductShape& shape, Gemm gemm) {
-  return [context = libraries.gpu.context(), handle = handle_of(libraries), s = shape, gemm](
-             const std::byte* x, const std::byte* y, std::byte* z) {
-    const InContext current(context);
+  return [&libraries, handle = handle_of(libraries), s = shape, gemm](const std::byte* x, const std::byte* y,
+                                                                      std::byte* z) {
+    const InContext current(libraries.gpu.context());
+    ++libraries.launches;
     const T alpha = 1, beta = s.accumulates ? 1 : 0;
     check(gemm(handle, transposition(s.y), transposition(s.x), s.columns, s.rows, s.depth, &alpha,
                reinterpret_cast<const T*>(y), s.y.leading_stride, s.y.batch_stride, reinterpret_cast<const T*>(x),

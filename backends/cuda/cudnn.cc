@@ -49,10 +49,11 @@ void check(cudnnStatus_t status) {
 }
 
 template <class Object>
-std::shared_ptr<Object> make(cudnnStatus_t (*create)(Object**), cudnnStatus_t (*destroy)(Object*)) {
+std::shared_ptr<Object> make(const Libraries& libraries, cudnnStatus_t (*create)(Object**),
+                             cudnnStatus_t (*destroy)(Object*)) {
   Object* object = nullptr;
   check(create(&object));
-  return {object, destroy};
+  return owned(libraries.gpu.context(), object, destroy);
 }
 
 cudnnHandle_t handle_of(Libraries& libraries) {
@@ -74,8 +75,9 @@ class Convolver {
         type_(shape.dtype == f32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE),
         x_(images(shape.x)),
         y_(images(shape.y)),
-        weight_(make(cudnn()->cudnnCreateFilterDescriptor, cudnn()->cudnnDestroyFilterDescriptor)),
-        windows_(make(cudnn()->cudnnCreateConvolutionDescriptor, cudnn()->cudnnDestroyConvolutionDescriptor)) {
+        weight_(make(libraries, cudnn()->cudnnCreateFilterDescriptor, cudnn()->cudnnDestroyFilterDescriptor)),
+        windows_(
+            make(libraries, cudnn()->cudnnCreateConvolutionDescriptor, cudnn()->cudnnDestroyConvolutionDescriptor)) {
     const Sizes& w = shape.weight;
     const Convolution& c = shape.attributes;
     check(cudnn()->cudnnSetFilter4dDescriptor(weight_.get(), type_, CUDNN_TENSOR_NCHW, w[0], w[1], w[2], w[3]));
@@ -102,12 +104,13 @@ class Convolver {
 
   void operator()(const std::byte* first, const std::byte* second, std::byte* result) const {
     const InContext current(libraries_->gpu.context());
+    ++libraries_->launches;
     shape_.dtype == f32 ? run<float>(first, second, result) : run<double>(first, second, result);
   }
 
  private:
   std::shared_ptr<cudnnTensorStruct> images(const Sizes& sizes) const {
-    auto tensor = make(cudnn()->cudnnCreateTensorDescriptor, cudnn()->cudnnDestroyTensorDescriptor);
+    auto tensor = make(*libraries_, cudnn()->cudnnCreateTensorDescriptor, cudnn()->cudnnDestroyTensorDescriptor);
     check(cudnn()->cudnnSetTensor4dDescriptor(tensor.get(), CUDNN_TENSOR_NCHW, type_, sizes[0], sizes[1], sizes[2],
                                               sizes[3]));
     return tensor;

@@ -66,6 +66,11 @@ void check(CUresult result, std::string_view action) {
 }
 
 Gpu::Gpu(CUdevice device) : Driver(description_for(architecture_of(device))), architecture_(architecture_of(device)) {
+  int version = 0;
+  check(api().cuDriverGetVersion(&version), "ask about the driver");
+  require(version / 1000 >= compiler_major_version(),
+          "cuda: the driver serves CUDA {}.{}, but NVRTC is of CUDA {}; update the driver, or build Weft with CUDA {}",
+          version / 1000, version % 1000 / 10, compiler_major_version(), version / 1000);
   // cuBLAS, cuDNN and a host program that uses CUDA's runtime all share the primary context.
   check(api().cuDevicePrimaryCtxRetain(&context_, device), "open the GPU");
   copies_ = new_stream();

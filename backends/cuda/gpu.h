@@ -1,6 +1,9 @@
 // What only a GPU can run: CUDA's driver, cuBLAS and cuDNN.
 #pragma once
 
+#include <atomic>
+#include <cstdlib>
+
 #include <cuda.h>
 
 #include "weft/backends/device/driver.h"
@@ -18,6 +21,7 @@ struct DriverApi : device::SharedLibrary {
   WEFT_IMPORT(cuDeviceGetCount);
   WEFT_IMPORT(cuDeviceGetName);
   WEFT_IMPORT(cuDevicePrimaryCtxRetain);
+  WEFT_IMPORT(cuDriverGetVersion);
   WEFT_IMPORT(cuGetErrorName);
   WEFT_IMPORT(cuGraphDestroy);
   WEFT_IMPORT(cuGraphExecDestroy);
@@ -64,10 +68,15 @@ class InContext {
   bool entered_;  // If not, the call that follows fails and says why.
 };
 
-/// Owns a handle, and destroys it in its context.
+/// Owns a handle, and destroys it in its context. One that a global holds is left to the system: its library has
+/// cleaned up by then, and would crash.
 template <class Object, class Destroy>
 std::shared_ptr<Object> owned(CUcontext context, Object* handle, Destroy destroy) {
+  static std::atomic<bool> is_exiting = false;
+  // Exit handlers run last to first, so this one runs before those of the library that has just made a handle.
+  [[maybe_unused]] static const int once = std::atexit([] { is_exiting = true; });
   return {handle, [context, destroy](Object* object) {
+            if (is_exiting) return;
             const InContext current(context);
             destroy(object);
           }};
@@ -101,6 +110,7 @@ struct Libraries {
   std::shared_ptr<std::byte> blas_workspace{}, dnn_workspace{};
   size_t dnn_workspace_bytes = 0;
   std::shared_ptr<void> blas{}, dnn{};
+  int64_t launches = 0;  ///< Of their routines and of our kernels, on this stream.
 };
 
 /// These two give nothing if the library is not installed, or cannot serve.

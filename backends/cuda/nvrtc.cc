@@ -33,7 +33,13 @@ FUNCTION unsigned short narrow_f16(float x) {
 )ptx";
 
 struct Nvrtc : device::SharedLibrary {
-  Nvrtc() : SharedLibrary(WEFT_NVRTC) {}
+  Nvrtc() : SharedLibrary(WEFT_NVRTC) {
+    nvrtcVersion(&major, &minor);
+    // NVRTC opens this by its name alone, which finds it only on the loader's path or among what is loaded.
+    load_beside("nvrtcVersion", message("libnvrtc-builtins.so.{}.{}", major, minor));
+  }
+
+  int major = 0, minor = 0;
 
   WEFT_IMPORT(nvrtcCompileProgram);
   WEFT_IMPORT(nvrtcCreateProgram);
@@ -72,10 +78,10 @@ std::string bytes_of(nvrtcProgram program, GetSize get_size, Get get) {
 }  // namespace
 
 device::Driver::Description description_for(int architecture) {
-  int major = 0, minor = 0;
-  check(nvrtc().nvrtcVersion(&major, &minor));
-  return {name, dialect, message("NVRTC {}.{} {}", major, minor, flags_for(architecture))};
+  return {name, dialect, message("NVRTC {}.{} {}", nvrtc().major, nvrtc().minor, flags_for(architecture))};
 }
+
+int compiler_major_version() { return nvrtc().major; }
 
 std::string compile_to_cubin(const std::string& source, int architecture) {
   const Nvrtc& api = nvrtc();

@@ -9,6 +9,8 @@ namespace weft::detail::cuda {
 namespace {
 
 constexpr int64_t block_size = 256;
+// A graph takes kilobytes for each launch, and a long loop would have millions.
+constexpr int64_t max_recorded_launches = 10'000;
 
 class GpuStream final : public device::Stream {
  public:
@@ -19,9 +21,11 @@ class GpuStream final : public device::Stream {
   void replay(int64_t key, const std::function<void()>& launch) override {
     const InContext current(context_);
     Recording& recording = recordings_[key];
-    if (++recording.runs == 2) recording.graph = record(launch);
-    if (!recording.graph) return launch();
-    check(api().cuGraphLaunch(recording.graph.get(), stream_.get()), "launch a graph");
+    if (++recording.runs == 2 && recording.launches <= max_recorded_launches) recording.graph = record(launch);
+    if (recording.graph) return check(api().cuGraphLaunch(recording.graph.get(), stream_.get()), "launch a graph");
+    const int64_t before = libraries_.launches;
+    launch();
+    recording.launches = libraries_.launches - before;
   }
 
   void flush() override {}  // CUDA starts on work as it comes.
@@ -55,7 +59,7 @@ class GpuStream final : public device::Stream {
 
  private:
   struct Recording {
-    int64_t runs = 0;
+    int64_t runs = 0, launches = 0;
     std::shared_ptr<CUgraphExec_st> graph;
   };
 
@@ -107,6 +111,7 @@ class GpuStream final : public device::Stream {
       for (size_t k = 0; k < buffers.size(); ++k) words[2 * k] = static_cast<int64_t>(pointer_of(buffers[k]));
       for (size_t k = 0; k < words.size(); ++k) arguments[k] = &words[k];
       const InContext current(context_);
+      ++libraries_.launches;
       check(api().cuLaunchKernel(entry, blocks, 1, 1, block_size, 1, 1, 0, stream_.get(), arguments.data(), nullptr),
             "launch a kernel");
     };

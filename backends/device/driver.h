@@ -36,6 +36,9 @@ class Driver : public Device {
   KernelCache kernels_;
 };
 
+/// Below this many multiplications a library's call costs more than it saves.
+inline constexpr int64_t min_library_work = 1 << 18;
+
 /// A batch of products of row-major matrices, as BLAS takes them. The results follow each other without gaps.
 struct ProductShape {
   struct Operand {

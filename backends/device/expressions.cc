@@ -52,7 +52,7 @@ std::span<const Primitive> primitives() {
       {"sinh", floats, "sinh({0})"},
       {"cosh", floats, "cosh({0})"},
       {"tanh", floats, "tanh({0})"},
-      {"sigmoid", floats, "1 / (1 + exp(-{0}))"},
+      {"sigmoid", floats, "({0} < 0 ? exp(-fabs({0})) : 1) / (1 + exp(-fabs({0})))"},
       {"erf", floats, "erf({0})"},
       {"floor", floats, "floor({0})"},
       {"ceil", floats, "ceil({0})"},
@@ -80,6 +80,11 @@ std::string expression(std::string_view name, DType dtype, std::vector<std::stri
     return message(primitive.pattern, operands[0], operands[1], operands[2], type_name(real_dtype(dtype)));
   }
   fail("devices cannot compute {} of {}", name, dtype);
+}
+
+std::string accumulation(DType dtype, const std::string& term) {
+  if (!is_inexact(dtype)) return message("total = {};", expression("add", dtype, {"total", term}));
+  return message("total = sum_{}(total, &excess, {});", type_name(dtype), term);
 }
 
 std::string converted(const std::string& value, DType from, DType to) {

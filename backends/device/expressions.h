@@ -21,6 +21,9 @@ std::span<const Primitive> primitives();
 /// The primitive applied to operands, of which the last has `dtype`. Operands must be safe to evaluate twice.
 std::string expression(std::string_view name, DType dtype, std::vector<std::string> operands);
 
+/// A statement that adds `term` to the variable `total`. The variable `excess` starts at 0, and keeps a long sum right.
+std::string accumulation(DType dtype, const std::string& term);
+
 /// What `cast` makes of a value.
 std::string converted(const std::string& value, DType from, DType to);
 

@@ -1,10 +1,11 @@
 #include "weft/backends/device/kernel_cache.h"
 
+#include <cstdio>
 #include <filesystem>
-#include <fstream>
 #include <map>
-#include <sstream>
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "weft/backends/device/driver.h"
@@ -27,9 +28,18 @@ std::string digest(std::string_view bytes) {
   return std::to_string(hash);
 }
 
-/// Empty if nothing is to be kept.
-fs::path cache_folder() {
-  if (const char* folder = std::getenv("WEFT_KERNEL_CACHE")) return folder;
+using File = std::unique_ptr<FILE, int (*)(FILE*)>;
+
+File file_of(int descriptor, const char* mode) {
+  return {descriptor >= 0 ? fdopen(descriptor, mode) : nullptr, fclose};
+}
+
+/// A binary is code that this process runs, so nobody else may have had a hand in it.
+bool is_own(const struct stat& status) {
+  return status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+fs::path default_folder() {
   if (const char* folder = std::getenv("XDG_CACHE_HOME"); folder != nullptr && *folder != 0) {
     return fs::path(folder) / "weft/kernels";
   }
@@ -37,13 +47,31 @@ fs::path cache_folder() {
   return home != nullptr ? fs::path(home) / ".cache/weft/kernels" : fs::path();
 }
 
+/// Makes the folder if need be. Empty if nothing is to be kept.
+fs::path cache_folder() {
+  const char* chosen = std::getenv("WEFT_KERNEL_CACHE");
+  fs::path folder = chosen != nullptr ? chosen : default_folder();
+  if (folder.empty()) return {};
+  std::error_code error;
+  // A folder that the user chose, or linked to, may serve other ends, and keeps its mode.
+  if (fs::create_directories(folder, error) || (chosen == nullptr && !fs::is_symlink(folder, error))) {
+    fs::permissions(folder, fs::perms::owner_all, error);
+  }
+  struct stat status {};
+  if (stat(folder.c_str(), &status) == 0 && is_own(status)) return folder;
+  log(LogLevel::info, message("keeps no compiled kernels in {}: it is no folder of this user alone", folder.string()));
+  return {};
+}
+
 // A file holds its whole key, a line with the binary's digest, and the binary. Drivers crash on damaged binaries.
 
-/// Empty unless the file is whole and is that of the key.
+/// Empty unless the file is this user's, is no link, is whole, and is that of the key.
 std::string read_binary(const fs::path& path, const std::string& key) {
-  std::ostringstream stream;
-  stream << std::ifstream(path, std::ios::binary).rdbuf();
-  const std::string content = stream.str();
+  const File file = file_of(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC), "rb");
+  struct stat status {};
+  if (!file || fstat(fileno(file.get()), &status) != 0 || !S_ISREG(status.st_mode) || !is_own(status)) return "";
+  std::string content(std::min<uintmax_t>(status.st_size, max_kept_bytes), '\0');
+  content.resize(std::fread(content.data(), 1, content.size(), file.get()));
   const size_t line_end = content.find('\n', key.size());
   if (line_end == std::string::npos) return "";
   std::string binary = content.substr(line_end + 1);
@@ -67,16 +95,16 @@ void make_room(const fs::path& folder) {
 }
 
 void write_binary(const fs::path& path, const std::string& key, const std::string& binary) {
-  const fs::path partial = message("{}.{}.partial", path.string(), getpid());
-  std::error_code error;
-  fs::create_directories(path.parent_path(), error);
   make_room(path.parent_path());
-  std::ofstream file(partial, std::ios::binary);
-  file << key << digest(binary) << '\n' << binary;
-  file.close();
-  if (file.good()) fs::rename(partial, path, error);
-  if (file.good() && !error) return;
-  fs::remove(partial, error);
+  const std::string content = key + digest(binary) + '\n' + binary;
+  std::string partial = path.string() + ".XXXXXX";
+  // The file is new, and only its owner can read it.
+  if (const File file = file_of(mkostemp(partial.data(), O_CLOEXEC), "wb")) {
+    const bool is_whole =
+        std::fwrite(content.data(), content.size(), 1, file.get()) == 1 && std::fflush(file.get()) == 0;
+    if (is_whole && std::rename(partial.c_str(), path.c_str()) == 0) return;
+    std::remove(partial.c_str());
+  }
   log(LogLevel::info, message("cannot keep compiled kernels in {}", path.parent_path().string()));
 }
 

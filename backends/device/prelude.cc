@@ -58,6 +58,15 @@ FUNCTION u64 random_word(u64 seed, u64 position) { return mix_bits(seed + (posit
     return z; \
   } \
   FUNCTION C product_##T(C a, C b) { return complex_##T(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re); } \
+  /* A step of Kahan's summation. An infinite total must not become NaN. */ \
+  FUNCTION T sum_##T(T total, T* excess, T term) { \
+    const T corrected = term - *excess, sum = total + corrected, surplus = sum - total - corrected; \
+    *excess = fabs(surplus) < INFINITY ? surplus : 0; \
+    return sum; \
+  } \
+  FUNCTION C sum_##C(C total, C* excess, C term) { \
+    return complex_##T(sum_##T(total.re, &excess->re, term.re), sum_##T(total.im, &excess->im, term.im)); \
+  } \
   /* Smith's division, which squares nothing and so does not overflow early. */ \
   FUNCTION C quotient_##T(C a, C b) { \
     if (b.im == 0) return complex_##T(a.re / b.re, a.im / b.re); \

@@ -16,4 +16,11 @@ void* SharedLibrary::symbol(const char* name) const {
   return address;
 }
 
+void SharedLibrary::load_beside(const char* function, const std::string& file) const {
+  Dl_info found{};
+  if (dladdr(symbol(function), &found) == 0) return;
+  const std::string path = found.dli_fname;
+  dlopen((path.substr(0, path.rfind('/') + 1) + file).c_str(), RTLD_NOW);
+}
+
 }  // namespace weft::detail::device

@@ -17,6 +17,9 @@ class SharedLibrary {
   /// Throws an Error if the library has no such symbol.
   void* symbol(const char* name) const;
 
+  /// Loads a file from the folder of the library that defines `function`, if it is there.
+  void load_beside(const char* function, const std::string& file) const;
+
  private:
   std::string file_;
   void* handle_;

@@ -88,7 +88,7 @@ class OpenClDriver final : public device::Driver {
   uintptr_t next_address_;
 };
 
-/// A product by CLBlast, or nothing if that library is not installed.
+/// A product by CLBlast, or nothing if that library is not installed or the matrices are small.
 device::Stream::Routine clblast_product(const OpenClDriver& driver, cl_command_queue queue,
                                         const device::ProductShape& shape);
 

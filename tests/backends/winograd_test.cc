@@ -69,6 +69,29 @@ TEST_CASE("a NaN in a patch reaches only the windows that hold it") {
   CHECK(count(layer.batch)[0].item<int64_t>() == 16 * 9);
 }
 
+TEST_CASE("infinite and huge numbers give what the direct formula gives") {
+  const double infinity = std::numeric_limits<double>::infinity();
+  for (const DType dtype : {f32, f64}) {
+    for (const Sizes& images : {Sizes{1, 40, 21, 19}, Sizes{64, 16, 7, 7}}) {
+      for (const size_t operand : {0, 1, 3}) {
+        for (const double number : {infinity, dtype == f32 ? 2e38 : 1e308}) {
+          INFO(to_string(dtype), ", ", images[0], " images, operand ", operand, ", ", number);
+          Layer layer(dtype, images, {24, images[1], 3, 3}, {.padding = 1});
+          const Value y = layer.outputs.back();
+          layer.inputs.push_back(y.graph().input("dout", dtype, y.shape()));
+          layer.batch.push_back(Rng(1).normal({images[0], 24, images[2], images[3]}, 0, 1, dtype));
+          layer.outputs = grad(sum(y * layer.inputs[3]), Values{layer.inputs[0], layer.inputs[1]});
+          layer.outputs.push_back(y);
+          // The sum of these two overflows, and none of their products does.
+          for (Tensor& tensor : layer.batch) tensor = evaluate(0.1 * Graph().constant(tensor));
+          for (const int64_t place : {22, 23}) layer.batch[operand].set(place, number);
+          CHECK(layer.check({.threads = 2}, dtype == f32 ? 1e-5 : 1e-13) == 3);
+        }
+      }
+    }
+  }
+}
+
 TEST_CASE("Winograd's kernels take a constant view as the weight, and serve a transposed convolution") {
   Layer layer(f64, {2, 16, 15, 15}, {16, 16, 3, 3}, {});
   const Value& x = layer.inputs[0];

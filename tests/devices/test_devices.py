@@ -71,6 +71,20 @@ class WithoutDevices(DeviceTest):
         self.assertRegex(kept.read_bytes(), rb"(?s)sm_90.*\n\x7fELF")
         self.assert_refuses(evaluate("--compile-only"), "needs --backend cuda")
 
+    @needs("cuda")
+    def test_nvrtc_finds_its_builtins_off_the_loaders_path(self):
+        weft = BUILD / "bin" / "weft"
+        loader = re.search(r"^\s*(/\S*/ld-\S+)", subprocess.check_output(["ldd", weft], text=True), re.MULTILINE)[1]
+        command = [loader, "--inhibit-cache", weft, "eval", "--backend", "cuda", "--compile-only"]
+        variables = environment(LD_LIBRARY_PATH="")
+        answer = subprocess.check_output(command, input=REQUEST, env=variables, text=True)
+        self.assertEqual(json.loads(answer), {"id": "a", "cubins": 1})
+
+    @unittest.skipUnless(STAND_IN.exists(), "this build has no stand-in for CUDA")
+    def test_a_driver_that_is_older_than_nvrtc(self):
+        result = evaluate("--backend", "cuda", LD_LIBRARY_PATH=STAND_IN, WEFT_STAND_IN_IS_OLD=1)
+        self.assertIn("the driver serves CUDA 12.4, but NVRTC is of CUDA 13", result.stdout + result.stderr)
+
 
 @needs("xpu")
 class OpenCl(DeviceTest):
@@ -95,6 +109,33 @@ class OpenCl(DeviceTest):
             kept.write_bytes(damaged)
             self.evaluate_keeping()
             self.assertNotEqual(kept.read_bytes(), damaged)
+
+    def test_only_the_user_can_read_what_is_kept(self):
+        self.addCleanup(os.umask, os.umask(0))
+        variables = environment(XDG_CACHE_HOME=self.folder, POCL_CACHE_DIR=self.folder / "pocl")
+        del variables["WEFT_KERNEL_CACHE"]
+        default, chosen = self.folder / "weft" / "kernels", self.folder / "chosen"
+        default.mkdir(parents=True)
+        for folder, more in ((default, {}), (chosen, {"WEFT_KERNEL_CACHE": str(chosen)})):
+            self.assert_answers(run("weft", "eval", "--backend", "xpu", stdin=REQUEST, env=variables | more))
+            [kept] = folder.iterdir()
+            self.assertEqual([path.stat().st_mode & 0o777 for path in (folder, kept)], [0o700, 0o600])
+
+    def test_a_folder_that_others_can_write_is_not_used(self):
+        self.folder.chmod(0o777)
+        self.evaluate_keeping()
+        self.assertEqual(list(self.folder.iterdir()), [])
+
+    def test_a_program_that_others_could_have_written_is_replaced(self):
+        self.evaluate_keeping()
+        [kept] = self.folder.iterdir()
+        changes = [lambda: kept.chmod(0o666), lambda: kept.symlink_to(kept.rename(self.folder / "elsewhere"))]
+        if os.geteuid() == 0:
+            changes.append(lambda: os.chown(kept, 1, 1))
+        for change in changes:
+            change()
+            self.evaluate_keeping()
+            self.assertEqual((kept.lstat().st_mode, kept.lstat().st_uid), (0o100600, os.geteuid()))
 
     def test_the_oldest_programs_make_room(self):
         for age, name in enumerate(["new.weft-kernels", "old.weft-kernels", "notes"]):

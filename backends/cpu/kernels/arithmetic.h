@@ -1,6 +1,7 @@
 // Arithmetic on one element of any dtype that C++ has. Integers wrap, bools saturate, and NaN wins.
 #pragma once
 
+#include <complex>
 #include <concepts>
 #include <cstdint>
 
@@ -47,6 +48,28 @@ struct Multiply {
       return a * b;
   }
 };
+
+/// So many float32 terms can be added up plainly, and the sum is still right to about 4e-7.
+inline constexpr int64_t short_sum = 16;
+
+/// A step of Kahan's summation. `excess[at]` starts at 0, and keeps what rounding has added to `totals[at]`, for the
+/// next term to make up for. `excess` is null for a short sum.
+template <class T>
+void add_to(T* totals, T* excess, int64_t at, T term) {
+  const T before = totals[at];
+  if (excess == nullptr) return void(totals[at] = Add()(before, term));
+  if constexpr (!std::integral<T>) {
+    term -= excess[at];
+    totals[at] = before + term;
+    const T surplus = totals[at] - before - term;
+    excess[at] = surplus * T(0) == T(0) ? surplus : T(0);  // An infinite total must not become NaN.
+  }
+}
+
+/// What a running total of T is kept in.
+template <class T>
+using Wide = std::conditional_t<std::same_as<T, float>, double,
+                                std::conditional_t<std::same_as<T, std::complex<float>>, std::complex<double>, T>>;
 
 template <class T>
 bool is_nan(T x) {

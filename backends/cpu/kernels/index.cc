@@ -37,6 +37,8 @@ class RowPlaces {
       : indices_(setup), x_(setup.inputs[0], setup.op.get<Indexing>().axis), count_(setup.inputs[1].count()) {}
 
   int64_t run_length() const { return x_.inner; }
+  /// The most visits that one place of x can get.
+  int64_t picks() const { return count_; }
 
   template <class Visit>
   void each(const KernelCall& call, const Visit& visit) const {
@@ -58,10 +60,13 @@ class ElementPlaces {
  public:
   explicit ElementPlaces(const KernelSetup& setup)
       : indices_(setup), sizes_(setup.inputs[1].sizes), strides_(setup.inputs[0].strides), count_(product(sizes_)) {
-    step_ = std::exchange(strides_[normalize_axis(setup.op.get<Indexing>().axis, type_of(setup.inputs[0]))], 0);
+    const int64_t axis = normalize_axis(setup.op.get<Indexing>().axis, type_of(setup.inputs[0]));
+    step_ = std::exchange(strides_[axis], 0);
+    picks_ = sizes_[axis];
   }
 
   static int64_t run_length() { return 1; }
+  int64_t picks() const { return picks_; }
 
   template <class Visit>
   void each(const KernelCall& call, const Visit& visit) const {
@@ -74,7 +79,7 @@ class ElementPlaces {
   Indices indices_;
   Sizes sizes_;
   Strides strides_;
-  int64_t count_, step_;
+  int64_t count_, step_, picks_;
 };
 
 template <class Places>
@@ -87,10 +92,11 @@ Launch prepare_take(KernelSetup& setup) {
 }
 
 template <class T>
-void add_run(std::byte* to, const std::byte* from, int64_t count) {
-  if (std::floating_point<T> && count > 1) return add_elements(dtype_of<T>(), to, from, count);
-  T* y = reinterpret_cast<T*>(to);
-  for (int64_t i = 0; i < count; ++i) y[i] = Add()(y[i], reinterpret_cast<const T*>(from)[i]);
+void add_run(std::byte* to, std::byte* excess, const std::byte* from, int64_t count) {
+  if (std::floating_point<T> && count > 1) return add_elements(dtype_of<T>(), to, from, count, excess);
+  for (int64_t i = 0; i < count; ++i) {
+    add_to(reinterpret_cast<T*>(to), reinterpret_cast<T*>(excess), i, reinterpret_cast<const T*>(from)[i]);
+  }
 }
 
 /// One thread adds in the order of the indices, so that results repeat to the bit.
@@ -98,10 +104,16 @@ template <class Places>
 Launch prepare_add(KernelSetup& setup) {
   const Array& y = setup.outputs[0];
   const auto add = visit_dtype(y.dtype, []<class T>(T) { return &add_run<T>; });
-  return [add, places = Places(setup), bytes = size_of(y.dtype), count = y.count()](const KernelCall& call) {
+  const Places places(setup);
+  const int64_t bytes = size_of(y.dtype);
+  const bool is_long = is_inexact(y.dtype) && places.picks() > short_sum;
+  if (is_long) setup.scratch_bytes = y.count() * bytes;
+  return [=, count = y.count()](const KernelCall& call) {
     std::memcpy(call.output(), call.input(0), count * bytes);
+    if (is_long) std::memset(call.scratch(), 0, count * bytes);
     places.each(call, [&](int64_t to, int64_t from) {
-      add(call.output() + to * bytes, call.input(2) + from * bytes, places.run_length());
+      add(call.output() + to * bytes, is_long ? call.scratch() + to * bytes : nullptr, call.input(2) + from * bytes,
+          places.run_length());
     });
   };
 }

@@ -45,12 +45,21 @@ Launch prepare_pooling(KernelSetup& setup) {
                              is_partition(pooling, x.sizes, pooled)};
   const auto image_bytes = [&](const Array& array) { return array.count() / batch * size_of(array.dtype); };
   const Team team(setup.threads, 3.0 * static_cast<double>(x.count()), batch);
+  const int64_t overlap =
+      ceil_div(pooling.kernel_size[0], pooling.stride[0]) * ceil_div(pooling.kernel_size[1], pooling.stride[1]);
+  const int64_t excess_bytes = is_gradient && overlap > short_sum ? image_bytes(y) : 0;
+  setup.scratch_bytes = team.tasks() * excess_bytes;
   return [=, pool = vector_pooling(y.dtype).*function, last = setup.inputs.size() - 1, x_bytes = image_bytes(x),
           from_bytes = image_bytes(setup.inputs.back()), to_bytes = image_bytes(y)](const KernelCall& call) {
-    team.for_each(batch, [&](int64_t n) {
-      if (is_gradient && !windows.partition) std::memset(call.output() + n * to_bytes, 0, to_bytes);
-      pool(windows, call.input(0) != nullptr ? call.input(0) + n * x_bytes : nullptr, call.input(last) + n * from_bytes,
-           call.output() + n * to_bytes);
+    team.run([&](int task) {
+      std::byte* excess = excess_bytes > 0 ? call.scratch() + task * excess_bytes : nullptr;
+      const Range images = team.share(task, batch);
+      for (int64_t n = images.begin; n < images.end; ++n) {
+        if (is_gradient && !windows.partition) std::memset(call.output() + n * to_bytes, 0, to_bytes);
+        std::fill_n(excess, excess_bytes, std::byte{});
+        pool(windows, call.input(0) != nullptr ? call.input(0) + n * x_bytes : nullptr,
+             call.input(last) + n * from_bytes, call.output() + n * to_bytes, excess);
+      }
     });
   };
 }

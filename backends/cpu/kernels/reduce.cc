@@ -22,8 +22,9 @@ namespace {
 struct Monoid {
   void (*fill_with_identity)(std::byte* to, int64_t count);
   /// Combines each element into its place in the result, whose strides are 0 along what is reduced.
-  void (*fold)(std::byte* to, const std::byte* from, const Plane& plane);
+  void (*fold)(std::byte* to, std::byte* excess, const std::byte* from, const Plane& plane);
   int64_t bytes;
+  bool is_rounded_sum;  ///< If so, `fold` takes the `excess` of `add_to`.
 };
 
 template <class T, class Combine>
@@ -42,24 +43,25 @@ T identity() {
 }
 
 template <class T, class Combine>
-void fold_plane(std::byte* to, const std::byte* from, const Plane& p) {
-  if constexpr (std::floating_point<T> && std::same_as<Combine, Add>) {
+void fold_plane(std::byte* to, std::byte* excess, const std::byte* from, const Plane& p) {
+  constexpr bool adds = std::same_as<Combine, Add>;
+  if constexpr (adds && std::floating_point<T>) {
     static const VectorMoves& moves = vector_moves(dtype_of<T>());
-    if (p.from_column == 1 && (p.to_column == 0 || p.to_column == 1)) return moves.add_rows(to, from, p);
+    if (p.from_column == 1 && (p.to_column == 0 || p.to_column == 1)) return moves.add_rows(to, excess, from, p);
   }
-  // A long run of single precision is added up in double.
-  using Wide = std::conditional_t<std::same_as<T, float>, double,
-                                  std::conditional_t<ComplexElement<T>, std::complex<double>, T>>;
-  using Total = std::conditional_t<std::same_as<Combine, Add>, Wide, T>;
+  using Total = std::conditional_t<adds, Wide<T>, T>;
+  T* y = reinterpret_cast<T*>(to);
+  const auto combine = [&](int64_t at, T term) {
+    adds ? add_to(y, reinterpret_cast<T*>(excess), at, term) : void(y[at] = Combine()(y[at], term));
+  };
   for (int64_t row = 0; row < p.rows; ++row) {
-    T* y = reinterpret_cast<T*>(to) + row * p.to_row;
     const T* x = reinterpret_cast<const T*>(from) + row * p.from_row;
     if (p.to_column == 0) {
-      Total total = *y;
-      for (int64_t i = 0; i < p.columns; ++i) total = Combine()(total, Total(x[i * p.from_column]));
-      *y = static_cast<T>(total);
+      Total total = x[0];
+      for (int64_t i = 1; i < p.columns; ++i) total = Combine()(total, Total(x[i * p.from_column]));
+      combine(row * p.to_row, static_cast<T>(total));
     } else {
-      for (int64_t i = 0; i < p.columns; ++i) y[i * p.to_column] = Combine()(y[i * p.to_column], x[i * p.from_column]);
+      for (int64_t i = 0; i < p.columns; ++i) combine(row * p.to_row + i * p.to_column, x[i * p.from_column]);
     }
   }
 }
@@ -73,7 +75,7 @@ Monoid monoid_of(DType dtype) {
       const auto fill = [](std::byte* to, int64_t count) {
         std::fill_n(reinterpret_cast<T*>(to), count, identity<T, Combine>());
       };
-      return {fill, fold_plane<T, Combine>, sizeof(T)};
+      return {fill, fold_plane<T, Combine>, sizeof(T), std::same_as<Combine, Add> && !std::integral<T>};
     }
   });
 }
@@ -87,42 +89,44 @@ class Reducer {
         results_(results),
         is_empty_(x.count() == 0),
         team_(threads, static_cast<double>(x.count()), nest_.sizes[0]),
-        shares_results_(nest_.strides[1][0] == 0),
+        copies_(nest_.strides[1][0] == 0 ? team_.tasks() : 1),
+        excess_bytes_(monoid.is_rounded_sum && x.count() > short_sum * results ? copies_ * copy_bytes() : 0),
         split_axis_(nest_.sizes.size() == 1 ? 1 : 0) {
     if (nest_.sizes.size() > 1) return;
     nest_.sizes.insert(nest_.sizes.begin(), 1);
     for (Strides& strides : nest_.strides) strides.insert(strides.begin(), 0);
   }
 
-  int64_t scratch_bytes() const { return shares_results_ ? (team_.tasks() - 1) * partial_bytes() : 0; }
+  int64_t scratch_bytes() const { return excess_bytes_ + (copies_ - 1) * copy_bytes(); }
 
   void operator()(std::byte* y, const std::byte* x, std::byte* scratch) const {
     monoid_.fill_with_identity(y, results_);
     if (is_empty_) return;
+    std::fill_n(scratch, excess_bytes_, std::byte{});
+    const auto totals = [&](int copy) { return copy > 0 ? scratch + excess_bytes_ + (copy - 1) * copy_bytes() : y; };
+    const auto excess = [&](int copy) { return excess_bytes_ > 0 ? scratch + copy * copy_bytes() : nullptr; };
     team_.run([&](int task) {
-      std::byte* target = shares_results_ && task > 0 ? scratch + (task - 1) * partial_bytes() : y;
-      if (target != y) monoid_.fill_with_identity(target, results_);
-      fold_share(target, x, team_.share(task, nest_.sizes[split_axis_]));
+      const int copy = task % copies_;
+      if (copy > 0) monoid_.fill_with_identity(totals(copy), results_);
+      fold_share(totals(copy), excess(copy), x, team_.share(task, nest_.sizes[split_axis_]));
     });
-    for (int task = 1; shares_results_ && task < team_.tasks(); ++task) {
-      monoid_.fold(y, scratch + (task - 1) * partial_bytes(), {1, results_, 0, 1, 0, 1});
-    }
+    for (int copy = 1; copy < copies_; ++copy) monoid_.fold(y, excess(0), totals(copy), {1, results_, 0, 1, 0, 1});
   }
 
  private:
-  int64_t partial_bytes() const { return round_up(results_ * monoid_.bytes, storage_alignment); }
+  int64_t copy_bytes() const { return round_up(results_ * monoid_.bytes, storage_alignment); }
 
-  void fold_share(std::byte* y, const std::byte* x, Range share) const {
+  void fold_share(std::byte* y, std::byte* excess, const std::byte* x, Range share) const {
     const Strides &from = nest_.strides[0], &to = nest_.strides[1];
     const int64_t outer = std::ssize(nest_.sizes) - 2;
     const auto size = [&](int64_t axis) { return axis == split_axis_ ? share.size() : nest_.sizes[axis]; };
-    y += share.begin * to[split_axis_] * monoid_.bytes;
     x += share.begin * from[split_axis_] * monoid_.bytes;
     int64_t planes = 1;
     for (int64_t axis = 0; axis < outer; ++axis) planes *= size(axis);
     const Plane plane{size(outer), size(outer + 1), to[outer], to[outer + 1], from[outer], from[outer + 1]};
     for (int64_t p = 0; p < planes; ++p) {
-      monoid_.fold(y + offset_at(p, nest_.sizes, to, outer) * monoid_.bytes,
+      const int64_t at = (share.begin * to[split_axis_] + offset_at(p, nest_.sizes, to, outer)) * monoid_.bytes;
+      monoid_.fold(y + at, excess != nullptr ? excess + at : nullptr,
                    x + offset_at(p, nest_.sizes, from, outer) * monoid_.bytes, plane);
     }
   }
@@ -132,8 +136,8 @@ class Reducer {
   int64_t results_;
   bool is_empty_;
   Team team_;
-  bool shares_results_;  // Tasks meet in the same results, so all but the first get a copy of their own.
-  int64_t split_axis_;
+  int copies_;  // Of the results. If tasks meet in the same results, each has its own.
+  int64_t excess_bytes_, split_axis_;
 };
 
 template <class Combine>

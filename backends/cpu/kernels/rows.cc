@@ -1,5 +1,6 @@
 // Composite ops that take each row through all their stages at once: softmax and layer norm.
 #include <algorithm>
+#include <cstring>
 
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/cuts.h"
@@ -30,31 +31,52 @@ class RowKernel {
     const auto row_bytes = [&](const Array& array) { return has_rows(setup, array) ? length * size_of(dtype_) : 0; };
     for (const Array& input : setup.inputs) input_steps_.push_back(row_bytes(input));
     for (const Array& output : setup.outputs) output_steps_.push_back(row_bytes(output));
-    if (std::ranges::count(output_steps_, 0) > 0) setup.scratch_bytes = sum_offset(team_.tasks(), 0);
+    has_sums_ = std::ranges::count(output_steps_, 0) > 0;
+    if (has_sums_) setup.scratch_bytes = team_.tasks() * task_bytes();
   }
 
   void operator()(const KernelCall& call) const {
-    team_.run([&](int task) {
-      const Range rows = team_.share(task, whole_.rows);
-      RowBlock block = whole_;
-      block.rows = rows.size();
-      for (size_t i = 0; i < input_steps_.size(); ++i) block.inputs[i] = call.input(i) + rows.begin * input_steps_[i];
-      for (size_t k = 0; k < output_steps_.size(); ++k) {
-        block.outputs[k] = output_steps_[k] == 0 && task > 0 ? call.scratch() + sum_offset(task, k)
-                                                             : call.output(k) + rows.begin * output_steps_[k];
-      }
-      compute_(block);
-    });
+    team_.run([&](int task) { run(call, task); });
     for (size_t k = 0; k < output_steps_.size(); ++k) {
-      for (int task = 1; output_steps_[k] == 0 && task < team_.tasks(); ++task) {
-        add_elements(dtype_, call.output(k), call.scratch() + sum_offset(task, k), whole_.length);
-      }
+      if (output_steps_[k] != 0) continue;
+      const Sum sum = sum_of(call, 0, k);
+      for (int task = 1; task < team_.tasks(); ++task) add(sum, sum_of(call, task, k).total);
+      std::memcpy(call.output(k), sum.total, whole_.length * size_of(dtype_));
     }
   }
 
  private:
-  int64_t sum_offset(int task, size_t output) const {
-    return ((task - 1) * std::ssize(output_steps_) + static_cast<int64_t>(output)) * sum_bytes_;
+  /// A task's memory for an output that is a sum. Its terms are the sums over a few rows.
+  struct Sum {
+    std::byte *total, *excess, *term;
+  };
+
+  int64_t task_bytes() const { return 3 * std::ssize(output_steps_) * sum_bytes_; }
+
+  Sum sum_of(const KernelCall& call, int task, size_t output) const {
+    std::byte* first = call.scratch() + task * task_bytes() + 3 * output * sum_bytes_;
+    return {first, first + sum_bytes_, first + 2 * sum_bytes_};
+  }
+
+  void add(const Sum& sum, const std::byte* term) const {
+    add_elements(dtype_, sum.total, term, whole_.length, sum.excess);
+  }
+
+  void run(const KernelCall& call, int task) const {
+    const Range rows = team_.share(task, whole_.rows);
+    if (has_sums_) std::memset(call.scratch() + task * task_bytes(), 0, task_bytes());
+    RowBlock block = whole_;
+    for (int64_t row = rows.begin; row < rows.end; row += block.rows) {
+      block.rows = has_sums_ ? std::min(short_sum, rows.end - row) : rows.size();
+      for (size_t i = 0; i < input_steps_.size(); ++i) block.inputs[i] = call.input(i) + row * input_steps_[i];
+      for (size_t k = 0; k < output_steps_.size(); ++k) {
+        block.outputs[k] = output_steps_[k] == 0 ? sum_of(call, task, k).term : call.output(k) + row * output_steps_[k];
+      }
+      compute_(block);
+      for (size_t k = 0; k < output_steps_.size(); ++k) {
+        if (output_steps_[k] == 0) add(sum_of(call, task, k), block.outputs[k]);
+      }
+    }
   }
 
   DType dtype_;
@@ -62,6 +84,7 @@ class RowKernel {
   VectorRows::Function compute_;
   Team team_;
   int64_t sum_bytes_;
+  bool has_sums_;
   std::vector<int64_t> input_steps_, output_steps_;  // In bytes, from row to row.
 };
 

@@ -40,7 +40,7 @@ Launch prepare_extreme(KernelSetup& setup) {
 
 template <class T>
 void accumulate(const AlongAxis& a, const T* x, const T* decay, T* y) {
-  using Total = std::conditional_t<std::same_as<T, float>, double, T>;
+  using Total = Wide<T>;
   for (int64_t outer = 0; outer < a.outer; ++outer) {
     for (int64_t inner = 0; inner < a.inner; ++inner) {
       int64_t at = outer * a.length * a.inner + inner;

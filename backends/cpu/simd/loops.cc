@@ -117,25 +117,46 @@ HWY_INLINE V with_log_limits(V y, V x) {
   return hn::IfThenElse(hn::And(hn::Lt(splat(T(0)), x), hn::Lt(x, splat(infinity<T>))), y, limit);
 }
 
-/// Maclaurin's series below 0.5, and above it formula 7.1.26 of Abramowitz and Stegun, whose error is 1.5e-7.
-HWY_INLINE Vector<float> error_function(Vector<float> x) {
-  const auto polynomial = [](Vector<float> t, std::array<float, 6> coefficients) {
-    Vector<float> sum = splat(coefficients[0]);
+/// The coefficients start with that of the highest power.
+template <size_t count>
+HWY_INLINE Vector<float> polynomial(Vector<float> t, std::array<float, count> coefficients) {
+  Vector<float> sum = splat(coefficients[0]);
 #pragma GCC unroll 8
-    for (size_t k = 1; k < coefficients.size(); ++k) sum = hn::MulAdd(sum, t, splat(coefficients[k]));
-    return sum;
-  };
-  const auto size = hn::Abs(x), square = hn::Mul(x, x), one = splat(1.0F);
+  for (size_t k = 1; k < count; ++k) sum = hn::MulAdd(sum, t, splat(coefficients[k]));
+  return sum;
+}
+
+HWY_INLINE Vector<float> bell(Vector<float> x) { return exponential(hn::Mul(hn::Mul(x, x), splat(-0.5F))); }
+
+/// The standard normal distribution's mass beyond |x|, over `bell(x)`. A minimax fit, with a relative error of 2e-7.
+HWY_INLINE Vector<float> tail_over_bell(Vector<float> x) {
+  const auto t = hn::Div(splat(1.0F), hn::MulAdd(hn::Abs(x), splat(0.3125F), splat(1.0F)));
+  return hn::Mul(t, polynomial<8>(t, {0.0353779718F, -0.13601996F, 0.140750334F, -0.0049029924F, 0.105613552F,
+                                      0.109604917F, 0.124914713F, 0.124661572F}));
+}
+
+[[maybe_unused]] HWY_INLINE Vector<float> normal_distribution(Vector<float> x, Vector<float> bell_of_x) {
+  const auto tail = hn::Mul(tail_over_bell(x), bell_of_x);
+  return hn::IfThenElse(hn::Lt(x, splat(0.0F)), tail, hn::Sub(splat(1.0F), tail));
+}
+
+/// Maclaurin's series below 0.5, and the normal distribution's tail above it.
+[[maybe_unused]] HWY_INLINE Vector<float> error_function(Vector<float> x) {
+  const auto size = hn::Abs(x), square = hn::Mul(x, x);
   const auto near = hn::Mul(hn::Mul(size, splat(2 * std::numbers::inv_sqrtpi_v<float>)),
-                            polynomial(square, {-1.0F / 1320, 1.0F / 216, -1.0F / 42, 0.1F, -1.0F / 3, 1}));
-  const auto tail = polynomial(hn::Div(one, hn::MulAdd(size, splat(0.3275911F), one)),
-                               {1.061405429F, -1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F, 0});
-  const auto far = hn::NegMulAdd(tail, exponential(hn::Neg(square)), one);
+                            polynomial<6>(square, {-1.0F / 1320, 1.0F / 216, -1.0F / 42, 0.1F, -1.0F / 3, 1}));
+  const auto tail = tail_over_bell(hn::Mul(x, splat(std::numbers::sqrt2_v<float>)));
+  const auto far = hn::NegMulAdd(hn::Add(tail, tail), exponential(hn::Neg(square)), splat(1.0F));
   return hn::CopySignToAbs(hn::IfThenElse(hn::Lt(size, splat(0.5F)), near, far), x);
 }
 
-[[maybe_unused]] HWY_INLINE Vector<float> normal_distribution(Vector<float> x) {
-  return hn::MulAdd(error_function(hn::Mul(x, splat(1 / std::numbers::sqrt2_v<float>))), splat(0.5F), splat(0.5F));
+/// Beyond this, gelu's gate is 0 or 1 in any precision.
+constexpr double gate_reach = 40;
+
+/// x * gate, where a gate of 0 beats an infinite x.
+template <class V, class T = Element<V>>
+HWY_INLINE V gated(V x, V gate) {
+  return hn::Mul(hn::IfThenElse(hn::Lt(x, splat(T(-gate_reach))), splat(T(-gate_reach)), x), gate);
 }
 
 template <class V, class T = Element<V>>
@@ -184,30 +205,35 @@ struct Rows {
     });
     add<T, T>("log", [](V x) { return with_log_limits(hn::Log(Tag<T>(), x), x); });
     add<T, T>("log1p", [](V x) { return with_log_limits(hn::Log1p(Tag<T>(), x), hn::Add(x, splat(T(1)))); });
-    add<T, T>("sin", [](V x) { return is_moderate_angle(x) ? hn::Sin(Tag<T>(), x) : lane_by_lane<V, T>(x, std::sin); });
+    add<T, T>("sin", [](V x) {
+      if (!is_moderate_angle(x)) return lane_by_lane<V, T>(x, std::sin);
+      return hn::IfThenElse(hn::Eq(x, splat(T(0))), x, hn::Sin(Tag<T>(), x));  // Highway's loses the sign of a zero.
+    });
     add<T, T>("cos", [](V x) { return is_moderate_angle(x) ? hn::Cos(Tag<T>(), x) : lane_by_lane<V, T>(x, std::cos); });
     if constexpr (std::same_as<T, float>) add<T, T>("erf", [](V x) { return error_function(x); });
   }
 
   void add_gelu() const {
-    add<T, T>("approximate_gelu", [](V x) { return hn::Mul(x, approximate_normal_distribution(x)); });
+    add<T, T>("approximate_gelu", [](V x) { return gated(x, approximate_normal_distribution(x)); });
     add<T, T, T>("approximate_gelu_grad", [](V x, V dout) {
+      x = clamped(x, T(-gate_reach), T(gate_reach));
       const V gate = approximate_normal_distribution(x);
       const V inner_slope = hn::MulAdd(hn::Mul(x, x), splat(T(3 * gelu_cubic)), splat(T(gelu_linear)));
       return hn::Mul(dout, hn::MulAdd(x, hn::Mul(hn::NegMulAdd(gate, gate, gate), inner_slope), gate));
     });
     if constexpr (std::same_as<T, float>) {
-      add<T, T>("gelu", [](V x) { return hn::Mul(x, normal_distribution(x)); });
+      add<T, T>("gelu", [](V x) { return gated(x, normal_distribution(x, bell(x))); });
       add<T, T, T>("gelu_grad", [](V x, V dout) {
-        const V density = hn::Mul(exponential(hn::Mul(hn::Mul(x, x), splat(-0.5F))), splat(T(normal_peak)));
-        return hn::Mul(dout, hn::MulAdd(x, density, normal_distribution(x)));
+        x = clamped(x, T(-gate_reach), T(gate_reach));
+        const V height = bell(x);
+        return hn::Mul(dout, hn::MulAdd(x, hn::Mul(height, splat(T(normal_peak))), normal_distribution(x, height)));
       });
     }
   }
 
-  /// The operands of the inner op come first.
+  /// The operands of the inner op come first. Each op rounds as it would alone.
   void add_pairs() const {
-    const auto multiply_add = [](V x, V y, V z) { return hn::MulAdd(x, y, z); };
+    const auto multiply_add = [](V x, V y, V z) { return hn::Add(hn::Mul(x, y), z); };
     const auto multiply_twice = [](V x, V y, V z) { return hn::Mul(hn::Mul(x, y), z); };
     const auto add_multiply = [](V x, V y, V z) { return hn::Mul(hn::Add(x, y), z); };
     const auto subtract_multiply = [](V x, V y, V z) { return hn::Mul(hn::Sub(x, y), z); };
@@ -215,7 +241,7 @@ struct Rows {
     for (const char* name : {"multiply(multiply,_)", "multiply(_,multiply)"}) add<T, T, T, T>(name, multiply_twice);
     for (const char* name : {"multiply(add,_)", "multiply(_,add)"}) add<T, T, T, T>(name, add_multiply);
     for (const char* name : {"multiply(subtract,_)", "multiply(_,subtract)"}) add<T, T, T, T>(name, subtract_multiply);
-    add<T, T, T, T>("subtract(_,multiply)", [](V x, V y, V z) { return hn::NegMulAdd(x, y, z); });
+    add<T, T, T, T>("subtract(_,multiply)", [](V x, V y, V z) { return hn::Sub(z, hn::Mul(x, y)); });
     add<T, T, T, T, T>("where(less,_,_)", [](V a, V b, V x, V y) { return hn::IfThenElse(hn::Lt(a, b), x, y); });
     add<T, T, T, T, T>("where(less_equal,_,_)", [](V a, V b, V x, V y) { return hn::IfThenElse(hn::Le(a, b), x, y); });
   }

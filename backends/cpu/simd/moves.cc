@@ -88,63 +88,76 @@ void transpose(std::byte* to, const std::byte* from, const Plane& plane) {
   }
 }
 
-// Sums are cut into runs of this many additions, which keeps their rounding error small.
-constexpr int64_t run_length = 256;
-
-template <class T>
-T row_sum(const T* x, int64_t count) {
+/// The sum of `term` of each vector. Short runs are added up in T, and their sums in double.
+template <class T, class Term>
+HWY_INLINE double row_sum(const T* x, int64_t count, const Term& term) {
   constexpr int64_t step = 4 * lanes<T>;
   double total = 0;
-  for (int64_t first = 0; first < count; first += run_length * step) {
-    const int64_t end = std::min(first + run_length * step, count);
+  for (int64_t first = 0; first < count; first += short_sum * step) {
+    const int64_t end = std::min(first + short_sum * step, count);
     Vector<T> a = splat(T(0)), b = a, c = a, d = a;
     int64_t i = first;
     for (; i + step <= end; i += step) {
-      a = hn::Add(a, load(x + i));
-      b = hn::Add(b, load(x + i + lanes<T>));
-      c = hn::Add(c, load(x + i + 2 * lanes<T>));
-      d = hn::Add(d, load(x + i + 3 * lanes<T>));
+      a = hn::Add(a, term(load(x + i)));
+      b = hn::Add(b, term(load(x + i + lanes<T>)));
+      c = hn::Add(c, term(load(x + i + 2 * lanes<T>)));
+      d = hn::Add(d, term(load(x + i + 3 * lanes<T>)));
     }
-    for (; i < end; i += lanes<T>) a = hn::Add(a, load(x + i, end - i));
+    for (; i < end; i += lanes<T>) a = hn::Add(a, term(load(x + i, end - i)));
     total += sum_of(hn::Add(hn::Add(a, b), hn::Add(c, d)));
   }
-  return static_cast<T>(total);
+  return total;
+}
+
+template <class T>
+double energy(const std::byte* from, int64_t count) {
+  return row_sum(reinterpret_cast<const T*>(from), count, [](Vector<T> x) HWY_ATTR { return hn::Mul(x, x); });
 }
 
 /// Adds up `rows` rows of `width` vectors, of which the last has `last` elements.
 template <int width, class T>
-HWY_INLINE void add_columns(T* y, const T* x, int64_t rows, int64_t stride, int64_t last) {
-  std::array<Vector<T>, width> totals;
+HWY_INLINE void add_columns(T* y, T* excess, int64_t at, const T* x, int64_t rows, int64_t stride, int64_t last) {
+  std::array<Vector<T>, width> totals, runs;
   totals.fill(splat(T(0)));
-  for (int64_t row = 0; row < rows; ++row) {
+  for (int64_t first = 0; first < rows; first += short_sum) {
+    runs.fill(splat(T(0)));
+    for (int64_t row = first; row < std::min(first + short_sum, rows); ++row) {
 #pragma GCC unroll 4
-    for (int k = 0; k < width; ++k) totals[k] = hn::Add(totals[k], load(x + row * stride + k * lanes<T>, last));
+      for (int k = 0; k < width; ++k) runs[k] = hn::Add(runs[k], load(x + row * stride + k * lanes<T>, last));
+    }
+#pragma GCC unroll 4
+    for (int k = 0; k < width; ++k) totals[k] = hn::Add(totals[k], runs[k]);
   }
 #pragma GCC unroll 4
-  for (int k = 0; k < width; ++k) store(hn::Add(totals[k], load(y + k * lanes<T>, last)), y + k * lanes<T>, last);
+  for (int k = 0; k < width; ++k) add_vector_to(y, excess, at + k * lanes<T>, totals[k], last);
 }
 
 template <class T>
-void add_rows(std::byte* to, const std::byte* from, const Plane& plane) {
+void add_rows(std::byte* to, std::byte* excess_bytes, const std::byte* from, const Plane& plane) {
   const Plane p = plane;
-  const int64_t run = p.to_row == 0 && p.to_column == 1 ? run_length : 1;
+  T *y = reinterpret_cast<T*>(to), *excess = reinterpret_cast<T*>(excess_bytes);
+  const int64_t run = p.to_row == 0 && p.to_column == 1 ? 8 * short_sum : 1;
   for (int64_t row = 0; row < p.rows; row += run) {
-    T* y = reinterpret_cast<T*>(to) + row * p.to_row;
     const T* x = reinterpret_cast<const T*>(from) + row * p.from_row;
+    const int64_t at = row * p.to_row, rows = std::min(run, p.rows - row);
     if (p.to_column == 0) {
-      *y += row_sum(x, p.columns);
+      add_to(y, excess, at, static_cast<T>(row_sum(x, p.columns, [](Vector<T> v) HWY_ATTR { return v; })));
       continue;
     }
-    const int64_t rows = std::min(run, p.rows - row);
     int64_t i = 0;
-    for (; i + 4 * lanes<T> <= p.columns; i += 4 * lanes<T>) add_columns<4>(y + i, x + i, rows, p.from_row, lanes<T>);
-    for (; i < p.columns; i += lanes<T>) add_columns<1>(y + i, x + i, rows, p.from_row, p.columns - i);
+    if (rows == 1) {
+#pragma GCC unroll 2
+      for (; i + lanes<T> <= p.columns; i += lanes<T>) add_vector_to(y, excess, at + i, load(x + i), lanes<T>);
+    }
+    for (; i + 4 * lanes<T> <= p.columns; i += 4 * lanes<T>)
+      add_columns<4>(y, excess, at + i, x + i, rows, p.from_row, lanes<T>);
+    for (; i < p.columns; i += lanes<T>) add_columns<1>(y, excess, at + i, x + i, rows, p.from_row, p.columns - i);
   }
 }
 
 template <class T>
 VectorMoves moves() {
-  return {copy_rows<T>, transpose<T>, add_rows<T>};
+  return {copy_rows<T>, transpose<T>, add_rows<T>, energy<T>};
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ struct Window {
   int64_t count;   ///< The channels that are left.
   int64_t result;  ///< Its offset in the pooled image.
   bool is_alone;   ///< No other window has any of its pixels.
+  std::byte* excess;
 
   /// Calls `visit(offset in the image)` for each pixel, row by row.
   template <class Visit>
@@ -27,20 +28,21 @@ struct Window {
   }
 
   template <class T>
-  HWY_INLINE void spread(Vector<T> share, T* to) const {
-    store(is_alone ? share : hn::Add(load(to, count), share), to, count);
+  HWY_INLINE void spread(Vector<T> share, T* to, int64_t offset) const {
+    is_alone ? store(share, to + offset, count) : add_vector_to(to, reinterpret_cast<T*>(excess), offset, share, count);
   }
 };
 
 template <class T, void (*pool)(const Window&, const T* x, const T* from, T* to)>
-void pool_image(const ImageWindows& windows, const std::byte* x, const std::byte* from, std::byte* to) {
+void pool_image(const ImageWindows& windows, const std::byte* x, const std::byte* from, std::byte* to,
+                std::byte* excess) {
   const int64_t channels = windows.channels;
   const bool partition = windows.partition;
   int64_t pixel = 0;
   for (const WindowSpan rows : windows.rows) {
     for (const WindowSpan columns : windows.columns) {
       const auto pool_vector = [&](int64_t channel, int64_t count) __attribute__((always_inline)) {
-        pool({rows, columns, channel, count, pixel + channel, partition}, reinterpret_cast<const T*>(x),
+        pool({rows, columns, channel, count, pixel + channel, partition, excess}, reinterpret_cast<const T*>(x),
              reinterpret_cast<const T*>(from), reinterpret_cast<T*>(to));
       };
       int64_t channel = 0;
@@ -94,7 +96,7 @@ HWY_INLINE void max_grad(const Window& window, const T* x, const T* from, T* to)
   pixel = hn::Zero(integers);
   window.each([&](int64_t offset) {
     const Vector<T> share = hn::IfThenElseZero(hn::RebindMask(Tag<T>(), hn::Eq(next_pixel(), winner)), dout);
-    window.spread(share, to + offset);
+    window.spread(share, to, offset);
   });
 }
 
@@ -105,15 +107,19 @@ HWY_INLINE Vector<T> divided(Vector<T> v, const Window& window) {
 
 template <class T>
 HWY_INLINE void mean(const Window& window, const T* /*x*/, const T* from, T* to) {
-  Vector<T> total = splat(T(0));
-  window.each([&](int64_t offset) { total = hn::Add(total, load(from + offset, window.count)); });
+  Vector<T> total = splat(T(0)), excess = total;
+  const bool is_short = window.rows.count * window.columns.count <= short_sum;
+  window.each([&](int64_t offset) {
+    const Vector<T> term = load(from + offset, window.count);
+    total = is_short ? hn::Add(total, term) : compensated_sum(total, excess, term);
+  });
   store(divided<T>(total, window), to + window.result, window.count);
 }
 
 template <class T>
 HWY_INLINE void mean_grad(const Window& window, const T* /*x*/, const T* from, T* to) {
   const Vector<T> share = divided<T>(load(from + window.result, window.count), window);
-  window.each([&](int64_t offset) { window.spread(share, to + offset); });
+  window.each([&](int64_t offset) { window.spread(share, to, offset); });
 }
 
 template <class T>

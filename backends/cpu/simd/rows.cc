@@ -32,17 +32,17 @@ HWY_INLINE void each_piece(int64_t length, const Body& body) {
   if (start < length) body(Piece<T>{start, length - start});
 }
 
-/// The sum of `term(piece)` over a row. It adds up in two levels, so that a long row loses few digits.
+/// The sum of `term(piece)` over a row.
 template <class T, class Term>
 HWY_INLINE T row_sum(int64_t length, const Term& term) {
-  constexpr int64_t run = 256 * lanes<T>;
-  Vector<T> total = splat(T(0));
+  constexpr int64_t run = short_sum * lanes<T>;
+  Vector<T> total = splat(T(0)), excess = total;
   for (int64_t first = 0; first < length; first += run) {
     Vector<T> sum = splat(T(0));
     each_piece<T>(std::min(run, length - first), [&](Piece<T> p) HWY_ATTR {
       sum = hn::Add(sum, p.padded(term(Piece<T>{first + p.start, p.count}), 0));
     });
-    total = hn::Add(total, sum);
+    total = first == 0 ? sum : compensated_sum(total, excess, sum);
   }
   return sum_of(total);
 }
@@ -118,7 +118,8 @@ void softmax_grad(const RowBlock& block) {
 /// What gives a row a mean of 0 and a variance of 1.
 template <class T>
 struct Standardizer {
-  T mean, inverse_deviation;
+  T mean, rest;  ///< The mean is their sum, of which T alone may hold too few digits.
+  T inverse_deviation;
 
   static HWY_INLINE Standardizer of(const T* x, int64_t length, double epsilon) {
     const T mean = row_sum<T>(length, [=](Piece<T> p) HWY_ATTR { return p(x); }) / T(length);
@@ -126,11 +127,27 @@ struct Standardizer {
       const Vector<T> deviation = hn::Sub(p(x), splat(mean));
       return hn::Mul(deviation, deviation);
     });
-    return {mean, 1 / std::sqrt(squares / T(length) + T(epsilon))};
+    const T variance = squares / T(length);
+    if (mean * mean <= 4 * variance && variance < infinity<T>) return {mean, 0, 1 / std::sqrt(variance + T(epsilon))};
+    return of_remote(x, length, epsilon);
+  }
+
+  /// For a row that lies far from 0, where the rounding of its mean would show, or whose squares overflow.
+  static HWY_NOINLINE Standardizer of_remote(const T* x, int64_t length, double epsilon) {
+    const auto average = [=](const auto& term) HWY_ATTR {
+      double total = 0;
+#pragma omp simd reduction(+ : total)
+      for (int64_t i = 0; i < length; ++i) total += term(double{x[i]} - x[0]);
+      return total / static_cast<double>(length);
+    };
+    const double shift = average([](double offset) { return offset; });
+    const double variance = average([=](double offset) { return (offset - shift) * (offset - shift); });
+    const T mean = T(x[0] + shift);
+    return {mean, T(double{x[0]} - mean + shift), T(1 / std::sqrt(variance + epsilon))};
   }
 
   HWY_INLINE Vector<T> operator()(Vector<T> x) const {
-    return hn::Mul(hn::Sub(x, splat(mean)), splat(inverse_deviation));
+    return hn::Mul(hn::Sub(hn::Sub(x, splat(mean)), splat(rest)), splat(inverse_deviation));
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "weft/backends/cpu/kernels/arithmetic.h"
 #include "weft/backends/cpu/kernels/strided_copy.h"
 #include "weft/core/tensor/dtype.h"
 
@@ -16,13 +17,16 @@ struct VectorMoves {
   PlaneCopy copy_rows;
   /// The target's rows and the source's columns are contiguous.
   PlaneCopy transpose;
-  /// Adds contiguous rows to contiguous rows, or each to one element.
-  PlaneCopy add_rows;
+  /// Adds contiguous rows to contiguous rows, or each to one element. `excess` is that of `add_to`.
+  void (*add_rows)(std::byte* to, std::byte* excess, const std::byte* from, const Plane& plane);
+  /// The sum of the squares of contiguous elements, to a few digits.
+  double (*energy)(const std::byte* from, int64_t count);
 };
 const VectorMoves& vector_moves(DType dtype);
 
-inline void add_elements(DType dtype, std::byte* to, const std::byte* from, int64_t count) {
-  vector_moves(dtype).add_rows(to, from, {1, count, 0, 1, 0, 1});
+inline void add_elements(DType dtype, std::byte* to, const std::byte* from, int64_t count,
+                         std::byte* excess = nullptr) {
+  vector_moves(dtype).add_rows(to, excess, from, {1, count, 0, 1, 0, 1});
 }
 
 /// c = a * b for one panel of columns, where a(i, k) is at `a_rows[i] + a_depths[k]`. Offsets count elements.
@@ -85,8 +89,9 @@ struct ImageWindows {
 };
 
 /// `x` decides which element of each window counts. A gradient is added to what `to` holds, unless the windows are a
-/// partition.
-using ImagePooling = void (*)(const ImageWindows& windows, const std::byte* x, const std::byte* from, std::byte* to);
+/// partition. `excess` is that of `add_to`.
+using ImagePooling = void (*)(const ImageWindows& windows, const std::byte* x, const std::byte* from, std::byte* to,
+                              std::byte* excess);
 
 struct VectorPooling {
   ImagePooling max, max_select, max_grad, mean, mean_grad;

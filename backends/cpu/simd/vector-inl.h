@@ -80,6 +80,25 @@ HWY_INLINE Element<V> sum_of(V v) {
   return hn::GetLane(hn::SumOfLanes(Tag<Element<V>>(), v));
 }
 
+/// `total + term`, as the scalar `add_to` takes it.
+template <class V, class T = Element<V>>
+HWY_INLINE V compensated_sum(V total, V& excess, V term) {
+  const V corrected = hn::Sub(term, excess), sum = hn::Add(total, corrected);
+  const V surplus = hn::Sub(hn::Sub(sum, total), corrected);
+  excess = hn::IfThenElseZero(hn::Lt(hn::Abs(surplus), splat(infinity<T>)), surplus);
+  return sum;
+}
+
+/// `add_to` for at most `count` elements.
+template <class T>
+HWY_INLINE void add_vector_to(T* totals, T* excess, int64_t at, Vector<T> term, int64_t count) {
+  const Vector<T> before = load(totals + at, count);
+  if (excess == nullptr) return store(hn::Add(before, term), totals + at, count);
+  Vector<T> surplus = load(excess + at, count);
+  store(compensated_sum(before, surplus, term), totals + at, count);
+  store(surplus, excess + at, count);
+}
+
 /// Limits x, and lets NaN through, which Highway's Min and Max do not promise.
 template <class V, class T = Element<V>>
 HWY_INLINE V clamped(V x, T low, T high) {
@@ -153,7 +172,8 @@ HWY_INLINE V hyperbolic_tangent(V x) {
 
 template <class V, class T = Element<V>>
 HWY_INLINE V logistic(V x) {
-  return hn::Div(splat(T(1)), hn::Add(splat(T(1)), exponential(hn::Neg(x))));
+  const V one = splat(T(1)), small = exponential(hn::Neg(hn::Abs(x)));
+  return hn::Div(hn::IfThenElse(hn::Lt(x, splat(T(0))), small, one), hn::Add(one, small));
 }
 
 }  // namespace weft::detail::cpu::HWY_NAMESPACE

@@ -1,4 +1,6 @@
 // Each task runs its share of the tiles, with memory of its own. Sums over the tiles are taken in a fixed order.
+#include <cstring>
+
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/simd/simd.h"
 #include "weft/backends/cpu/tiling/tiling.h"
@@ -22,6 +24,8 @@ struct Sum {
   DType dtype;
   int64_t count;
   int64_t offset;  ///< In each task's memory for sums.
+  /// In each task's memory for the `excess` of `add_to`. None for a sum that its kernel adds to.
+  int64_t excess;
 };
 
 struct Part {
@@ -49,13 +53,13 @@ class TiledKernel {
     for (const TileSchedule& tile : *op_.schedules) {
       // Every size of tile has the same sums, in the same order.
       sums_.clear();
-      sum_bytes_ = 0;
+      sum_bytes_ = excess_bytes_ = 0;
       std::vector<Part>& parts = parts_.emplace_back();
       for (const Step& step : tile.schedule.steps) parts.push_back(prepare(tile, step));
       arena_bytes_ = std::max(arena_bytes_, tile.arena_bytes);
     }
     const auto pointers = static_cast<int64_t>(base_count() + most_arguments_);
-    task_bytes_ = arena_bytes_ + scratch_bytes_ + round_up(pointers * sizeof(void*), storage_alignment);
+    task_bytes_ = excess_bytes_ + arena_bytes_ + scratch_bytes_ + round_up(pointers * sizeof(void*), storage_alignment);
     setup.scratch_bytes = team_.tasks() * task_bytes_ + (team_.tasks() - 1) * sum_bytes_;
     adders_ = Team(setup.threads, static_cast<double>((team_.tasks() - 1) * sum_bytes_), setup.threads);
   }
@@ -65,9 +69,8 @@ class TiledKernel {
     adders_.run([&](int adder) {
       for (const Sum& sum : sums_) {
         const Range share = adders_.share(adder, sum.count, storage_alignment);
-        const int64_t start = share.begin * size_of(sum.dtype);
         for (int task = 1; task < team_.tasks() && share.size() > 0; ++task) {
-          add_elements(sum.dtype, call.output(sum.output) + start, total_of(call, task, sum) + start, share.size());
+          add(call, 0, sum, total_of(call, task, sum), share);
         }
       }
     });
@@ -98,10 +101,13 @@ class TiledKernel {
       part.accumulates = tile.advances[output] == Cut::accumulated;
       address.advance = 0;
       const Array& array = tile.schedule.slots[output].array;
-      sums_.push_back({address.base - input_count_, array.dtype, array.count(), sum_bytes_});
+      sums_.push_back({address.base - input_count_, array.dtype, array.count(), sum_bytes_,
+                       part.accumulates ? none : excess_bytes_});
       part.terms.push_back({part.addresses.size() - 1, sums_.back(), scratch_bytes});
       sum_bytes_ += aligned_bytes(array);
-      if (!part.accumulates) scratch_bytes += aligned_bytes(array);
+      if (part.accumulates) continue;
+      scratch_bytes += aligned_bytes(array);
+      excess_bytes_ += aligned_bytes(array);
     }
     scratch_bytes_ = std::max(scratch_bytes_, scratch_bytes);
     most_arguments_ = std::max(most_arguments_, part.addresses.size());
@@ -113,8 +119,15 @@ class TiledKernel {
     return call.scratch() + team_.tasks() * task_bytes_ + (task - 1) * sum_bytes_ + sum.offset;
   }
 
+  void add(const KernelCall& call, int task, const Sum& sum, const std::byte* term, Range elements) const {
+    const int64_t start = elements.begin * size_of(sum.dtype);
+    add_elements(sum.dtype, total_of(call, task, sum) + start, term + start, elements.size(),
+                 sum.excess != none ? call.scratch() + task * task_bytes_ + sum.excess + start : nullptr);
+  }
+
   void run_tiles(const KernelCall& call, int task) const {
-    std::byte *arena = call.scratch() + task * task_bytes_, *scratch = arena + arena_bytes_;
+    std::memset(call.scratch() + task * task_bytes_, 0, excess_bytes_);
+    std::byte *arena = call.scratch() + task * task_bytes_ + excess_bytes_, *scratch = arena + arena_bytes_;
     auto** bases = reinterpret_cast<std::byte**>(scratch + scratch_bytes_);
     auto** arguments = reinterpret_cast<void**>(bases + base_count());
     for (size_t i = 0; i < input_count_; ++i) bases[i] = const_cast<std::byte*>(call.input(i));
@@ -137,9 +150,7 @@ class TiledKernel {
         const auto run_part = [&](const KernelCall& arguments) {
           part.launch(arguments);
           if (!adds) return;
-          for (const auto& [position, sum, spare] : part.terms) {
-            add_elements(sum.dtype, total_of(call, task, sum), scratch + spare, sum.count);
-          }
+          for (const auto& [position, sum, spare] : part.terms) add(call, task, sum, scratch + spare, {0, sum.count});
         };
         // Tasks take about equally long, so the first stands for all in a profile.
         if (call.profile != nullptr && task == 0) {
@@ -156,7 +167,7 @@ class TiledKernel {
   Team team_, adders_{1, 0, 1};
   std::vector<std::vector<Part>> parts_;  // For each size of tile.
   std::vector<Sum> sums_;
-  int64_t arena_bytes_ = 0, scratch_bytes_ = 0, sum_bytes_ = 0, task_bytes_ = 0;
+  int64_t arena_bytes_ = 0, scratch_bytes_ = 0, sum_bytes_ = 0, excess_bytes_ = 0, task_bytes_ = 0;
 };
 
 Launch prepare(KernelSetup& setup) { return TiledKernel(setup); }

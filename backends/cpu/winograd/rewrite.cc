@@ -49,8 +49,8 @@ class WinogradRewriter {
     } else if (step.op.name() == "conv2d_grad_input") {
       add(step, WinogradConv{}, {bias_or_dout, components(step, weight, true), none}, result);
     } else {
-      const SlotId sums = schedule_.add_slot(
-          {{step.entry->key.dtype, {patch_components, sizes(weight)[1], sizes(weight)[0]}, {}, true}});
+      const SlotId sums =
+          schedule_.add_slot({{step.entry->key.dtype, {weight_planes, sizes(weight)[1], sizes(weight)[0]}, {}, true}});
       add(step, WinogradConvGrad{}, {x, bias_or_dout}, sums);
       add(step, WinogradWeightGrad{}, {sums}, result);
     }
@@ -61,8 +61,9 @@ class WinogradRewriter {
   SlotId components(const Step& conv, SlotId weight, bool backward) {
     const auto [found, is_new] = components_.try_emplace({weight, backward}, none);
     if (!is_new) return found->second;
-    const int64_t count = patch_components * packed_count(conv.entry->key.dtype, sizes(weight)[backward ? 0 : 1],
-                                                          sizes(weight)[backward ? 1 : 0]);
+    const DType dtype = conv.entry->key.dtype;
+    const int64_t plane = packed_count(dtype, sizes(weight)[backward ? 0 : 1], sizes(weight)[backward ? 1 : 0]);
+    const int64_t count = weight_planes * plane + size_of(f64) / size_of(dtype);
     return found->second = append_packing(schedule_, options_, WinogradWeight{backward}, weight, count, conv.origin);
   }
 

@@ -9,8 +9,6 @@
 namespace weft::detail::cpu {
 namespace {
 
-constexpr int64_t taps = 9;
-
 /// Packs the taps of one panel at a time, and transforms them into that panel of each component.
 Launch prepare_weight(KernelSetup& setup) {
   const Array& weight = setup.inputs[0];
@@ -24,17 +22,17 @@ Launch prepare_weight(KernelSetup& setup) {
       weight.dtype,
       all_offsets({depth, 3, 3}, {weight.strides[source_axis], turn * weight.strides[2], turn * weight.strides[3]}),
       columns, weight.strides[result_axis]);
-  const int64_t panels = ceil_div(columns, panel),
-                task_bytes = round_up(depth * taps * panel * bytes, storage_alignment);
+  const int64_t panels = ceil_div(columns, panel);
   const Team team(setup.threads, 4.0 * static_cast<double>(weight.count()), panels);
-  setup.scratch_bytes = team.tasks() * task_bytes;
 
-  return [=, transform = vector_patches(weight.dtype).weight](const KernelCall& call) {
+  return [=, transform = vector_patches(weight.dtype).weight,
+          energy = vector_moves(weight.dtype).energy](const KernelCall& call) {
+    std::byte* all_taps = call.output() + patch_components * component * bytes;
     team.run([&](int task) {
-      std::byte* packed = call.scratch() + task * task_bytes;
       const Range share = team.share(task, panels);
       for (int64_t first = share.begin * panel; first < share.end * panel; first += panel) {
         const int64_t width = std::min(panel, component / depth - first);
+        std::byte* packed = all_taps + first * depth * taps * bytes;
         matrix.pack_block(packed, call.input(0) + first_tap * bytes, {0, depth * taps},
                           {first, std::min(first + panel, columns)});
         transform({call.output() + first * depth * bytes,
@@ -45,6 +43,7 @@ Launch prepare_weight(KernelSetup& setup) {
                    width});
       }
     });
+    *reinterpret_cast<double*>(all_taps + taps * component * bytes) = energy(all_taps, taps * component);
   };
 }
 
@@ -54,13 +53,14 @@ Launch prepare_weight_grad(KernelSetup& setup) {
   const StridedCopy transpose(dweight.sizes, dweight.strides, dense_strides(dweight.sizes, {1, 2, 3, 0}), bytes,
                               setup.threads);
   setup.scratch_bytes = dweight.count() * bytes;
-  return [=, transform = vector_patches(dweight.dtype).weight_grad](const KernelCall& call) {
+  return [=, dtype = dweight.dtype, transform = vector_patches(dweight.dtype).weight_grad](const KernelCall& call) {
     transform({call.scratch(),
                {.down = 3 * outs, .across = outs, .next = taps * outs},
                call.input(0),
                {.down = patch_side * ins * outs, .across = ins * outs, .next = outs},
                ins,
                outs});
+    add_elements(dtype, call.scratch(), call.input(0) + patch_components * ins * outs * bytes, taps * ins * outs);
     transpose(call.output(), call.scratch());
   };
 }

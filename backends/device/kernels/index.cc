@@ -1,4 +1,5 @@
 #include "weft/backends/cpu/kernels/along_axis.h"
+#include "weft/backends/cpu/kernels/arithmetic.h"
 #include "weft/backends/device/kernels/kernels.h"
 #include "weft/ops/index/gather.h"
 
@@ -78,6 +79,7 @@ Launch prepare_add(KernelSetup& setup) {
   if (setup.inputs[2].count() == 0) return copy;
 
   KernelSource source(setup, product(places.lanes.sizes));
+  source.type("T", y.dtype);
   source.buffer("values", Memory::input(setup, 2));
   source.buffer("y", y);
   source.numbers({{"picks", places.picks},
@@ -86,11 +88,23 @@ Launch prepare_add(KernelSetup& setup) {
   const std::vector<std::string> lane = source.offsets("item", collapsed(places.lanes));
   source.line("y += {};", lane[Places::x]);
   source.line("values += {};", lane[Places::picked]);
+  std::vector<Launch> launches{std::move(copy)};
+  const bool is_long = is_inexact(y.dtype) && places.picks > cpu::short_sum;
+  if (is_long) {
+    const Memory excesses = Memory::scratch(setup, y.dtype, setup.outputs[0].count());
+    launches.push_back(fill_with_zeros(setup, excesses, setup.outputs[0].count()));
+    source.buffer("excesses", excesses);
+    source.line("excesses += {};", lane[Places::x]);
+  }
   source.text("for (Index i = 0; i < picks; ++i) {");
   read_index(source, setup, places, lane[Places::index] + " + i * index_step");
-  source.line("y[at * x_step] = {};", expression("add", y.dtype, {"y[at * x_step]", "values[i * value_step]"}));
+  source.line("T total = y[at * x_step], excess = {};", is_long ? "excesses[at * x_step]" : literal(0, y.dtype));
+  source.text(accumulation(y.dtype, "values[i * value_step]"));
+  source.text("y[at * x_step] = total;");
+  if (is_long) source.text("excesses[at * x_step] = excess;");
   source.text("}");
-  return in_sequence({std::move(copy), source.finish()});
+  launches.push_back(source.finish());
+  return in_sequence(std::move(launches));
 }
 
 }  // namespace

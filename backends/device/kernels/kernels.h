@@ -38,6 +38,8 @@ void register_random_kernels(const Registrar& kernels);
 void register_reduce_kernels(const Registrar& kernels);
 void register_running_kernels(const Registrar& kernels);
 
+Launch fill_with_zeros(const KernelSetup& setup, const Memory& to, int64_t count);
+
 /// Copies a block of elements between two memories. The nest's first array is the target.
 Launch strided_copy(const KernelSetup& setup, const Memory& to, const Memory& from, const LoopNest& nest);
 
@@ -52,8 +54,5 @@ Launch fold(KernelSetup& setup, const Memory& to, const Memory& from, const Fold
 
 /// Calls a library's routine.
 Launch call_routine(Stream::Routine routine, const Memory& first, const Memory& second, const Memory& result);
-
-/// Below this many multiplications a library's call costs more than it saves.
-inline constexpr double min_library_work = 1 << 18;
 
 }  // namespace weft::detail::device

@@ -4,19 +4,10 @@
 namespace weft::detail::device {
 namespace {
 
-Launch fill_with_zeros(const KernelSetup& setup) {
-  const Memory y = Memory::output(setup).as_bits();
-  KernelSource source(setup, setup.outputs[0].count());
-  source.type("T", y.dtype);
-  source.buffer("y", y);
-  source.text("const T zero = {0};");
-  source.text("y[item] = zero;");
-  return source.finish();
-}
-
 Launch prepare_movement(const Movement& movement, const KernelSetup& setup) {
   std::vector<Launch> launches;
-  if (movement.zeroes_first) launches.push_back(fill_with_zeros(setup));
+  if (movement.zeroes_first)
+    launches.push_back(fill_with_zeros(setup, Memory::output(setup), setup.outputs[0].count()));
   for (const Move& move : movement.moves) {
     if (product(move.sizes) == 0) continue;
     launches.push_back(strided_copy(setup, Memory::output(setup).shifted(move.to.offset),
@@ -35,6 +26,15 @@ Launch prepare_transfer(KernelSetup& setup) {
 }
 
 }  // namespace
+
+Launch fill_with_zeros(const KernelSetup& setup, const Memory& to, int64_t count) {
+  KernelSource source(setup, count);
+  source.type("T", to.as_bits().dtype);
+  source.buffer("y", to.as_bits());
+  source.text("const T zero = {0};");
+  source.text("y[item] = zero;");
+  return source.finish();
+}
 
 Launch strided_copy(const KernelSetup& setup, const Memory& to, const Memory& from, const LoopNest& nest) {
   KernelSource source(setup, product(nest.sizes));

@@ -8,7 +8,7 @@
 namespace weft::detail::device {
 namespace {
 
-/// The body has the step's last input as `from`, and its result as `to`.
+/// The body has the step's last input as `from`, and its result as `to`. It may use `accumulation`.
 KernelSource pooling_source(const KernelSetup& setup, const char* item) {
   const auto& pooling = setup.op.get<Pooling>();
   const Array& x = setup.inputs[0];
@@ -19,6 +19,7 @@ KernelSource pooling_source(const KernelSetup& setup, const char* item) {
   declare_windows(source, pooling, x.sizes, sizes_of(pooling.result(type_of(x)).shape), pooling.kernel_size[0],
                   pooling.kernel_size[1]);
   source.text(item);
+  source.text("T total = 0, excess = 0;");
   return source;
 }
 
@@ -52,10 +53,10 @@ Launch prepare_max(KernelSetup& setup) {
 
 Launch prepare_max_grad(KernelSetup& setup) {
   KernelSource source = pooling_source(setup, item_is_pixel);
-  source.text("T total = 0;");
   source.line("{} {{", for_each_covering_window);
   find_winner(source, setup);
-  source.text("if (winner == item) total += from[(plane * grid_h + p) * grid_w + q];");
+  source.line("if (winner == item) {}",
+              accumulation(setup.outputs[0].dtype, "from[(plane * grid_h + p) * grid_w + q]"));
   source.text("}");
   source.text("to[item] = total;");
   return source.finish();
@@ -63,8 +64,8 @@ Launch prepare_max_grad(KernelSetup& setup) {
 
 Launch prepare_mean(KernelSetup& setup) {
   KernelSource source = pooling_source(setup, item_is_window);
-  source.text("T total = 0;");
-  source.line("{} total += from[(plane * height + row) * width + column];", for_each_tap);
+  source.line("{} {}", for_each_tap,
+              accumulation(setup.outputs[0].dtype, "from[(plane * height + row) * width + column]"));
   find_divisor(source, setup);
   source.text("to[item] = total / divisor;");
   return source.finish();
@@ -72,10 +73,9 @@ Launch prepare_mean(KernelSetup& setup) {
 
 Launch prepare_mean_grad(KernelSetup& setup) {
   KernelSource source = pooling_source(setup, item_is_pixel);
-  source.text("T total = 0;");
   source.line("{} {{", for_each_covering_window);
   find_divisor(source, setup);
-  source.text("total += from[(plane * grid_h + p) * grid_w + q] / divisor;");
+  source.text(accumulation(setup.outputs[0].dtype, "from[(plane * grid_h + p) * grid_w + q] / divisor"));
   source.text("}");
   source.text("to[item] = total;");
   return source.finish();

@@ -55,11 +55,13 @@ Launch fold_in_parts(const KernelSetup& setup, const Memory& to, const Memory& f
                   ? "const Index result = item / parts, part = item % parts;"
                   : "const Index result = item % results, part = item / results;");
   source.line("x += {};", source.offsets("result", loops.kept)[1]);
-  source.line("T total = {};", identity(folding.primitive, wide));
+  source.line("T total = {}, excess = total;", identity(folding.primitive, wide));
   source.text("for (Index i = part; i < size; i += parts) {");
   source.line("  const T element = {};",
               converted(message("x[{}]", source.offsets("i", loops.reduced)[0]), from.dtype, wide));
-  source.line("  total = {};", expression(folding.primitive, wide, {"total", "element"}));
+  source.text(folding.primitive == "add"
+                  ? accumulation(wide, "element")
+                  : message("total = {};", expression(folding.primitive, wide, {"total", "element"})));
   source.text("}");
   if (folding.negates) source.line("total = {};", expression("neg", wide, {"total"}));
   source.line("y[result * parts + part] = {};", converted("total", wide, to.dtype));
@@ -93,7 +95,7 @@ Launch prepare_subtract_grad(KernelSetup& setup) {
 Launch fold(KernelSetup& setup, const Memory& to, const Memory& from, const Folding& folding) {
   const Loops loops(folding.nest);
   const int64_t results = product(loops.kept.sizes), length = product(loops.reduced.sizes);
-  // Both passes then add about as many numbers in a row, which keeps rounding errors small.
+  // Both passes then add about as many numbers in a row.
   const int64_t parts = std::min(static_cast<int64_t>(std::sqrt(length)), enough_items / results);
   if (length <= max_unsplit_length || parts <= 1) return fold_in_parts(setup, to, from, folding, 1);
   const Memory totals = Memory::scratch(setup, total_dtype(from.dtype), results * parts);

@@ -38,14 +38,16 @@ Launch prepare_cumsum(KernelSetup& setup) {
   const DType wide = dtype == f32 && stream_of(setup).driver().description().has_float64 ? f64 : dtype;
   KernelSource source = walk_along(setup, setup.op.get<Cumsum>().axis);
   source.type("T", wide);
-  source.text("T total = x[first];");
-  source.text("y[first] = total;");
+  source.line("T total = x[first], excess = {};", literal(0, wide));
+  source.text("y[first] = x[first];");
   source.text("for (Index i = 1, at = first + inner; i < size; ++i, at += inner) {");
   if (setup.inputs[1].present) {
     source.buffer("decay", Memory::input(setup, 1));
     source.line("  total = {};", expression("multiply", wide, {"decay[at]", "total"}));
+    source.line("  excess = {};", literal(0, wide));
   }
-  source.line("  y[at] = total = {};", expression("add", wide, {"total", "x[at]"}));
+  source.text(accumulation(wide, "x[at]"));
+  source.text("  y[at] = total;");
   source.text("}");
   return source.finish();
 }

@@ -1,5 +1,6 @@
 // One GPU: its context, memory, streams and graphs.
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -28,6 +29,8 @@ struct CUstream_st {
 namespace {
 
 constexpr size_t max_allocation = size_t{16} << 30;
+// A real driver would grow without a word.
+constexpr size_t max_graph_nodes = 20'000;
 
 CUctx_st primary_context;
 thread_local int context_depth = 0;
@@ -78,6 +81,10 @@ CUresult cuGetErrorName(CUresult /*error*/, const char** name) { return answer(n
 CUresult cuDeviceGetCount(int* count) { return answer(count, 1); }
 CUresult cuDeviceGet(CUdevice* device, int number) { return answer(device, number); }
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice /*device*/) { return answer(context, &primary_context); }
+
+CUresult cuDriverGetVersion(int* version) {
+  return answer(version, std::getenv("WEFT_STAND_IN_IS_OLD") != nullptr ? 12040 : 13000);
+}
 
 CUresult cuDeviceGetName(char* name, int size, CUdevice /*device*/) {
   std::snprintf(name, size, "a stand-in on the CPU");
@@ -172,6 +179,7 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long /*flags*/) {
+  if (graph->work.size() > max_graph_nodes) std::abort();
   return answer(executable, new CUgraphExec_st{graph->work});
 }
 

@@ -2,6 +2,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <cstdlib>
 #include <vector>
 
 #include <cublas_v2.h>
@@ -153,8 +154,19 @@ Success destroy(T* object) {
 }  // namespace
 
 const char* cublasGetStatusString(cublasStatus_t /*status*/) { return "an error of the stand-in"; }
-cublasStatus_t cublasCreate(cublasHandle_t* handle) { return set(*handle, new cublasContext); }
-cublasStatus_t cublasDestroy(cublasHandle_t handle) { return destroy(handle); }
+// As the real one does, it crashes if a handle is destroyed after its exit handler has run.
+static bool cublas_has_exited = false;
+
+cublasStatus_t cublasCreate(cublasHandle_t* handle) {
+  [[maybe_unused]] static const int once = std::atexit([] { cublas_has_exited = true; });
+  return set(*handle, new cublasContext);
+}
+
+cublasStatus_t cublasDestroy(cublasHandle_t handle) {
+  if (cublas_has_exited) std::abort();
+  return destroy(handle);
+}
+
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) { return set(handle->stream, stream); }
 cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t math) { return set(handle->math, math); }
 

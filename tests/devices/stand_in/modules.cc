@@ -69,7 +69,12 @@ nvrtcResult answer(T* result, T value) {
 
 }  // namespace
 
-nvrtcResult nvrtcVersion(int* major, int* minor) { return answer(major, *minor = 0); }
+// No real NVRTC has this version, so their kept kernels never meet.
+nvrtcResult nvrtcVersion(int* major, int* minor) {
+  *minor = 99;
+  return answer(major, 13);
+}
+
 const char* nvrtcGetErrorString(nvrtcResult /*result*/) { return "an error of the stand-in"; }
 
 nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source, const char* /*name*/, int /*header_count*/,

@@ -24,8 +24,11 @@ struct AttentionMasks {
 /// Attention with several heads, between linear maps. The batch axis may be left out.
 class MultiheadAttention : public Module {
  public:
+  /// Throws unless `heads` divides `width`.
   MultiheadAttention(int64_t width, int64_t heads, const Rng& rng, const MultiheadAttentionOptions& options = {});
 
+  /// The query is [queries, batch, width], the key [keys, batch, kdim] and the value [keys, batch, vdim]. The result
+  /// has the type of the query.
   Value operator()(const Located& query, const Value& key, const Value& value, const AttentionMasks& masks = {}) const;
   /// Self-attention.
   Value operator()(const Located& x, const AttentionMasks& masks = {}) const { return (*this)(x, x, x, masks); }

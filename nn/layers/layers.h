@@ -1,4 +1,5 @@
-// The names, layouts and default initialisation of the layers' parameters are PyTorch's.
+// The layers' options, and the names, layouts and first values of their parameters, are PyTorch's. A constructor draws
+// those values from its Rng.
 #pragma once
 
 #include "weft/nn/module.h"
@@ -26,6 +27,7 @@ class Linear : public AffineModule {
  public:
   Linear(int64_t in, int64_t out, const Rng& rng, LinearOptions options = {});
 
+  /// The op `linear`, from [..., in] to [..., out].
   Value operator()(const Located& x) const;
 };
 
@@ -41,8 +43,10 @@ struct Conv1dLayerOptions {
 /// Convolves [batch, in, length] into [batch, out, length]. The weight is [out, in / groups, kernel_size].
 class Conv1d : public AffineModule {
  public:
+  /// Throws unless `groups` divides both numbers of channels.
   Conv1d(int64_t in, int64_t out, int64_t kernel_size, const Rng& rng, const Conv1dLayerOptions& options = {});
 
+  /// The op `conv1d`.
   Value operator()(const Located& x) const;
 
  private:
@@ -62,8 +66,10 @@ struct Conv2dLayerOptions {
 /// Convolves images of `in` channels into images of `out` channels. The weight is [out, in / groups, height, width].
 class Conv2d : public AffineModule {
  public:
+  /// Throws unless `groups` divides both numbers of channels.
   Conv2d(int64_t in, int64_t out, HeightWidth kernel_size, const Rng& rng, const Conv2dLayerOptions& options = {});
 
+  /// The op `conv2d`, on [batch, in, height, width] unless the format is NHWC.
   Value operator()(const Located& x) const;
 
  private:
@@ -84,9 +90,11 @@ struct ConvTranspose2dOptions {
 /// The transpose of a Conv2d, which enlarges images by its stride. The weight is [in, out / groups, height, width].
 class ConvTranspose2d : public AffineModule {
  public:
+  /// Throws unless `groups` divides both numbers of channels.
   ConvTranspose2d(int64_t in, int64_t out, HeightWidth kernel_size, const Rng& rng,
                   const ConvTranspose2dOptions& options = {});
 
+  /// The op `conv2d_transpose`, on [batch, in, height, width] unless the format is NHWC.
   Value operator()(const Located& x) const;
 
  private:
@@ -102,8 +110,10 @@ struct EmbeddingOptions {
 /// Looks up a vector for each id from 0 to `count` - 1.
 class Embedding : public Module {
  public:
+  /// The vectors start as normal draws. Throws if `padding_idx` is not an id.
   Embedding(int64_t count, int64_t width, const Rng& rng, EmbeddingOptions options = {});
 
+  /// From int32 or int64 [...] to [..., width]. An id out of range is an error of the run.
   Value operator()(const Located& ids) const;
 
   Parameter weight;  ///< [count, width]
@@ -118,8 +128,10 @@ class Embedding : public Module {
 /// In training, zeroes each element with the given probability and scales the rest. In evaluation it does nothing.
 class Dropout : public Module {
  public:
+  /// Throws unless the probability is in [0, 1].
   Dropout(double probability, Rng rng);
 
+  /// Each call, and each run, draws a new mask.
   Value operator()(const Located& x) const;
 
  protected:

@@ -20,6 +20,7 @@ class LayerNorm : public AffineModule {
       : LayerNorm(Sizes(sizes), options) {}
   explicit LayerNorm(int64_t width, const NormLayerOptions& options = {}) : LayerNorm(Sizes{width}, options) {}
 
+  /// The result has the type of x. Throws unless x ends in the sizes.
   Value operator()(const Located& x) const;
 
  private:
@@ -42,6 +43,7 @@ class RMSNorm : public Module {
       : RMSNorm(Sizes(sizes), options) {}
   explicit RMSNorm(int64_t width, const RMSNormOptions& options = {}) : RMSNorm(Sizes{width}, options) {}
 
+  /// The result has the type of x. Throws unless x ends in the sizes.
   Value operator()(const Located& x) const;
 
   Parameter weight;
@@ -57,8 +59,10 @@ class RMSNorm : public Module {
 /// Normalises each sample of [batch, channels, ...] in groups of channels.
 class GroupNorm : public AffineModule {
  public:
+  /// Throws unless `groups` divides `channels`.
   GroupNorm(int64_t groups, int64_t channels, const NormLayerOptions& options = {});
 
+  /// The result has the type of x.
   Value operator()(const Located& x) const;
 
  private:
@@ -77,11 +81,13 @@ struct BatchNormLayerOptions {
 /// Program that uses it updates the running statistics, once for each call and in the order of the calls.
 class BatchNorm : public AffineModule {
  public:
+  /// Throws unless the momentum is in [0, 1].
   explicit BatchNorm(int64_t channels, const BatchNormLayerOptions& options = {});
 
+  /// The result has the type of x. In training, one value for each channel is an error.
   Value operator()(const Located& x) const;
 
-  Parameter running_mean, running_var, num_batches_tracked;
+  Parameter running_mean, running_var, num_batches_tracked;  ///< [channels], [channels] and 0-D i64.
 
  protected:
   void members(Members& m) override;

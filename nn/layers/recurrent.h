@@ -56,6 +56,7 @@ class LSTM : public RecurrentModule {
   LSTM(int64_t in, int64_t hidden, const Rng& rng, const RecurrentOptions& options = {})
       : RecurrentModule(Cell::lstm, in, hidden, rng, options) {}
 
+  /// Runs over x from the states h and c. Throws unless x has `in` features.
   LSTMResult operator()(const Located& x, const Value& h = {}, const Value& c = {}) const;
 };
 
@@ -70,6 +71,7 @@ class GRU : public RecurrentModule {
   GRU(int64_t in, int64_t hidden, const Rng& rng, const RecurrentOptions& options = {})
       : RecurrentModule(Cell::gru, in, hidden, rng, options) {}
 
+  /// Runs over x from the state h. Throws unless x has `in` features.
   GRUResult operator()(const Located& x, const Value& h = {}) const;
 };
 

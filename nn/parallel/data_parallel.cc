@@ -61,11 +61,9 @@ Values unpacked(const Values& sums, const std::vector<Bucket>& buckets, const Pa
 
 Parameters parameters_read(const detail::Computation& computation) {
   const detail::GraphData& data = detail::Access::data(computation.graph);
-  const std::vector<bool> needed = reachable(data, computation.roots(), detail::Follow::data_inputs);
   Parameters found;
-  for (size_t n = 0; n < needed.size(); ++n) {
-    const auto* read = data.nodes[n].op.get_if<detail::ReadOp>();
-    if (needed[n] && read != nullptr) found.push_back(read->parameter);
+  for (const int32_t n : needed_nodes(data, computation.roots(), detail::Follow::data_inputs)) {
+    if (const auto* read = data.nodes[n].op.get_if<detail::ReadOp>()) found.push_back(read->parameter);
   }
   return found;
 }

@@ -9,17 +9,13 @@
 namespace weft::detail {
 namespace {
 
-bool is_builtin(const Op& op) { return builtin_ops().all().contains(op.name()); }
-
 /// The node's decomposition, as a function of the inputs that are present. It has no outputs if there is none.
 Function decomposition(const GraphData& graph, const Node& node) {
   Function parts;
   Values inputs(node.inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!node.inputs[i].present()) continue;
-    const TensorType& type = graph.type(node.inputs[i]);
-    inputs[i] = parts.graph.input("argument", type.dtype, type.shape);
-    parts.inputs.push_back(Access::id(inputs[i]));
+    inputs[i] = parts.add_input("argument", graph.type(node.inputs[i]));
     if (node.op.signature().input(i).role == InputRole::constant) inputs[i] = stop_gradient(inputs[i]);
   }
   const InheritScope scope(parts.graph, node.origin);
@@ -121,8 +117,9 @@ bool RowSplit::is_rowwise(const GraphData& graph, const Node& node) const {
   if (std::ranges::none_of(inputs, [&](const TensorType* type) { return type != nullptr && is_split(*type); }))
     return false;
   const Function parts = decomposition(graph, node);
-  return parts.outputs.empty() ? is_builtin(op) && primitive_is_rowwise(op, inputs, node.outputs[0])
-                               : is_rowwise(parts);
+  return parts.outputs.empty()
+             ? builtin_ops().all().contains(op.name()) && primitive_is_rowwise(op, inputs, node.outputs[0])
+             : is_rowwise(parts);
 }
 
 bool RowSplit::primitive_is_rowwise(const Op& op, const InputTypes& inputs, const TensorType& output) const {
@@ -154,8 +151,8 @@ bool RowSplit::primitive_is_rowwise(const Op& op, const InputTypes& inputs, cons
 }
 
 std::optional<Function> RowSplit::parts_with_sums(const GraphData& graph, const Node& node) const {
-  // The decomposition of any other op could have another gradient than its rule.
-  const bool may_open = is_builtin(node.op) || !node.op.body().has_gradient();
+  // A rule may give another gradient than the parts would. A sum's only part is itself, in float32.
+  const bool may_open = !node.op.body().has_gradient() || node.op.name() == "sum";
   if (!may_open || std::ranges::none_of(node.outputs, [&](const TensorType& type) { return is_fixed(type.shape); }))
     return std::nullopt;
   Function parts = decomposition(graph, node);

@@ -31,17 +31,15 @@ class Sharder {
   FormsList copy(const Graph& source, const std::vector<ValueId>& inputs, const FormsList& arguments,
                  const std::vector<ValueId>& roots) {
     const GraphData& graph = Access::data(source);
-    const std::vector<bool> needed = reachable(graph, roots, Follow::all_inputs);
-    std::vector<FormsList> copies(needed.size());
+    std::vector<FormsList> copies(graph.nodes.size());
     const auto copies_of = [&](const std::vector<ValueId>& ids) {
       FormsList found;
       for (const ValueId id : ids) found.push_back(id.present() ? copies[id.node][id.output] : nullptr);
       return found;
     };
     for (size_t i = 0; i < arguments.size(); ++i) copies[inputs[i].node] = {arguments[i]};
-    for (size_t n = 0; n < needed.size(); ++n) {
-      if (needed[n] && copies[n].empty())
-        copies[n] = copy_node(graph, graph.nodes[n], copies_of(graph.nodes[n].inputs));
+    for (const int32_t n : needed_nodes(graph, roots, Follow::all_inputs)) {
+      if (copies[n].empty()) copies[n] = copy_node(graph, graph.nodes[n], copies_of(graph.nodes[n].inputs));
     }
     return copies_of(roots);
   }

@@ -66,6 +66,7 @@ TEST_CASE("optimizers: clip_norm scales down gradients of any finite size") {
     check(dtype, 1e20);
     check(dtype, 3e38);
   }
+  check(f64, 1e200);
 }
 
 TEST_CASE("optimizers: a parameter counts only the steps whose loss reaches it") {
@@ -109,6 +110,18 @@ TEST_CASE("optimizers: a frozen use is skipped, a gradient of zeros is not, and 
   check_mentions(error_of([&] { (void)adam.minimize(frozen); }), {"AdamW: the loss reaches none", "steps_test.cc"});
   check_mentions(error_of([&] { (void)adam.step(Values(2)); }), {"every gradient is undefined"});
   check_mentions(error_of([&] { LBFGS({a, b}).loss_and_gradients(frozen); }), {"LBFGS: the loss reaches none"});
+}
+
+TEST_CASE("optimizers: what a loop uses frozen, or only for an output that the loss ignores, is skipped") {
+  const Parameter a = three(), frozen = three(), ignored = three();
+  const auto step = [&](const Values& state, const Values&) {
+    return ScanResult{{state[0] * a * frozen.frozen()}, {state[0] * ignored}};
+  };
+  const Value loss = sum(scan({ones(Graph(), {2}, f64)}, Values(), step, {.length = 2}).state[0]);
+  const Values gradients = AdamW({a, frozen, ignored}).gradients(loss);
+  CHECK(gradients[0].defined());
+  CHECK(!gradients[1].defined());
+  CHECK(!gradients[2].defined());
 }
 
 TEST_CASE("optimizers: Adam takes one kernel for each parameter") {

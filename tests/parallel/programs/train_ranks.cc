@@ -66,7 +66,8 @@ void kinds(const nn::Ranks& ranks) {
       cross_entropy(matmul(h, first(h), {.transpose_y = true}), place),
       cross_entropy(head(attend(h)), y),
       cross_entropy(head(cumsum(h, 0) + flip(h, {0}) + softmax(h, 0) + gather(h, place * 0)), y),
-      mean(square(slice(h, 1, h.dim(0)) - slice(h, 0, -1))) + max(h) + sum(var(h, 0)) + logsumexp(logits),
+      mean(square(slice(h, 1, h.dim(0)) - slice(h, 0, -1))) + max(h) + sum(var(h, 0)) + logsumexp(logits) +
+          weft::norm(h - h),
       sum(square(sum(reshape(transpose(h, {1, 0}), {x.dim(0), 4}), 0))),
       mean(square(grad(sum(square(norm(h)) * h), x))),
       cast(mean(cast(h, f16)), f64) + sum(stop_gradient(matmul(h, h, {.transpose_y = true}))) * mean(h)};

@@ -92,9 +92,33 @@ int64_t opset_in(const google::protobuf::RepeatedPtrField<pb::OperatorSetIdProto
   return found != imports.end() ? found->version() : 0;
 }
 
+/// The `metadata_props` of a message, which is an unknown field of this number to ONNX's older libraries.
+template <class Message>
+Notes notes_of(const Message& proto, int number) {
+  Notes notes;
+  const auto add = [&](const pb::StringStringEntryProto& entry) {
+    notes[entry.key().substr(entry.key().rfind('.') + 1)] = entry.value();
+  };
+  if constexpr (requires { proto.metadata_props(); }) std::ranges::for_each(proto.metadata_props(), add);
+  for (int k = 0; k < proto.unknown_fields().field_count(); ++k) {
+    const google::protobuf::UnknownField& field = proto.unknown_fields().field(k);
+    if (field.number() != number || field.type() != google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED) continue;
+    if (pb::StringStringEntryProto entry; entry.ParseFromString(field.length_delimited())) add(entry);
+  }
+  return notes;
+}
+
 class Reader {
  public:
   explicit Reader(const std::string& path) : external_(path) {}
+
+  /// From now on these nodes stand for the Identity nodes that have their outputs.
+  void restore(std::vector<NodeProto> own_nodes) {
+    for (NodeProto& own : own_nodes) {
+      for (const std::string& output : own.outputs) replacements_[output];
+      if (!own.outputs.empty()) replacements_[own.outputs[0]] = own;
+    }
+  }
 
   Tensor tensor(const pb::TensorProto& proto) {
     const DType dtype = dtype_with_code(proto.data_type());
@@ -114,14 +138,22 @@ class Reader {
     GraphProto graph;
     for (const auto& input : proto.input()) graph.inputs.push_back(value_info(input));
     for (const auto& output : proto.output()) graph.outputs.push_back(value_info(output));
+    graph.notes = notes_of(proto, 16);
+    std::map<std::string, Notes> notes;
+    for (const auto& info : proto.value_info()) notes[info.name()] = notes_of(info, 4);
     for (const auto& stored : proto.initializer()) {
-      graph.initializers.push_back(
-          {stored.name(), or_unreadable<decltype(Initializer::value)>([&] { return tensor(stored); })});
+      const auto value = or_unreadable<decltype(Initializer::value)>([&] { return tensor(stored); });
+      graph.initializers.push_back({stored.name(), value, {}, std::move(notes[stored.name()])});
     }
     for (const auto& stored : proto.sparse_initializer()) {
       graph.initializers.push_back({stored.values().name(), Unreadable{"Weft has no sparse tensors"}});
     }
-    for (const auto& stored : proto.node()) graph.nodes.push_back(node(stored));
+    for (const auto& stored : proto.node()) {
+      const bool may_stand_in = stored.op_type() == "Identity" && stored.output_size() == 1;
+      auto own = replacements_.extract(may_stand_in ? stored.output(0) : "");
+      if (own.empty()) graph.nodes.push_back(node(stored));
+      if (!own.empty() && own.mapped()) graph.nodes.push_back(std::move(*own.mapped()));
+    }
     return graph;
   }
 
@@ -163,7 +195,8 @@ class Reader {
                    proto.name(),
                    {proto.input().begin(), proto.input().end()},
                    {proto.output().begin(), proto.output().end()},
-                   {}};
+                   {},
+                   notes_of(proto, 9)};
     for (const auto& stored : proto.attribute()) {
       node.attributes.emplace(stored.name(), or_unreadable<Attribute>([&] { return attribute(stored); }));
     }
@@ -190,6 +223,7 @@ class Reader {
   }
 
   ExternalData external_;
+  std::map<std::string, std::optional<NodeProto>> replacements_;
 };
 
 void write(const GraphProto& graph, pb::GraphProto& proto);
@@ -236,14 +270,16 @@ void write(const GraphProto& graph, pb::GraphProto& proto) {
   proto.set_name("graph");
   for (const ValueInfo& input : graph.inputs) write(input, *proto.add_input());
   for (const ValueInfo& output : graph.outputs) write(output, *proto.add_output());
-  for (const auto& [name, value] : graph.initializers) {
+  for (const Initializer& initializer : graph.initializers) {
     pb::TensorProto& stored = *proto.add_initializer();
-    stored.set_name(name);
-    write(std::get<Tensor>(value), stored);
+    stored.set_name(initializer.name);
+    write(std::get<Tensor>(initializer.value), stored);
   }
   for (const NodeProto& node : graph.nodes) {
     pb::NodeProto& stored = *proto.add_node();
-    stored.set_op_type(node.op);
+    const size_t dot = node.op.rfind('.');
+    if (dot != std::string::npos) stored.set_domain(node.op.substr(0, dot));
+    stored.set_op_type(node.op.substr(dot + 1));
     stored.set_name(node.name);
     stored.mutable_input()->Add(node.inputs.begin(), node.inputs.end());
     stored.mutable_output()->Add(node.outputs.begin(), node.outputs.end());
@@ -271,8 +307,12 @@ ModelProto read_model(const std::string& path) {
   const auto proto = parsed<pb::ModelProto>(path, "model");
   require(proto.has_graph(), "it is not an ONNX model: it has no graph");
   Reader reader(path);
+  for (const pb::TrainingInfoProto& training : proto.training_info()) {
+    if (training.algorithm().name() == own_name) reader.restore(Reader(path).graph(training.algorithm()).nodes);
+  }
   // Opsets came with version 3 of the format.
   ModelProto model{reader.graph(proto.graph()), proto.opset_import().empty() ? 1 : opset_in(proto.opset_import())};
+  model.producer = proto.producer_name();
   for (const pb::FunctionProto& function : proto.functions()) {
     const std::string name = qualified(function.domain(), function.name());
     require(model.functions.emplace(name, reader.function(function)).second, "the function {} is overloaded", name);
@@ -287,9 +327,17 @@ Tensor read_tensor_proto(const std::string& path) {
 std::string serialized(const ModelProto& model) {
   pb::ModelProto proto;
   proto.set_ir_version(written_ir_version);
-  proto.set_producer_name("weft");
+  proto.set_producer_name(std::string(own_name));
   proto.add_opset_import()->set_version(model.opset);
   write(model.graph, *proto.mutable_graph());
+  if (!model.own_nodes.empty()) {
+    pb::OperatorSetIdProto& own_ops = *proto.add_opset_import();
+    own_ops.set_domain(std::string(own_name));
+    own_ops.set_version(1);
+    pb::GraphProto& algorithm = *proto.add_training_info()->mutable_algorithm();
+    write(GraphProto{{}, {}, {}, model.own_nodes}, algorithm);
+    algorithm.set_name(std::string(own_name));
+  }
   require(proto.ByteSizeLong() <= INT_MAX, "the model has {} bytes, past protobuf's limit of 2 GiB",
           proto.ByteSizeLong());
   return proto.SerializeAsString();

@@ -14,6 +14,12 @@ namespace weft::detail::onnx {
 
 struct GraphProto;
 
+/// Our name as a producer, and the domain of our own ops.
+inline constexpr std::string_view own_name = "weft";
+
+/// Metadata, by the part of each key that follows its last dot.
+using Notes = std::map<std::string, std::string>;
+
 /// Something that Weft cannot hold. It is an error only once it is used, so that unsupported ops are reported first.
 struct Unreadable {
   std::string reason;
@@ -33,6 +39,7 @@ struct NodeProto {
   std::string name;
   std::vector<std::string> inputs, outputs;  ///< An empty name stands for an absent one.
   Attributes attributes;
+  Notes notes{};
 };
 
 struct ValueInfo {
@@ -45,12 +52,15 @@ struct ValueInfo {
 struct Initializer {
   std::string name;
   std::variant<Tensor, Unreadable> value;
+  std::optional<bool> is_trained{};  ///< Absent if the file does not tell.
+  Notes notes{};
 };
 
 struct GraphProto {
   std::vector<ValueInfo> inputs, outputs;
   std::vector<Initializer> initializers;
   std::vector<NodeProto> nodes;
+  Notes notes{};
 };
 
 struct FunctionProto {
@@ -63,6 +73,10 @@ struct ModelProto {
   GraphProto graph;
   int64_t opset = 0;  ///< 0 if it uses none of ONNX's own ops.
   std::map<std::string, FunctionProto> functions{};
+  std::string producer{};
+  /// For the writer: nodes that say how gradients pass. The graph has an Identity for each of their outputs, and they
+  /// go into the model's `training_info`, which runtimes pass over. The reader puts them back in place.
+  std::vector<NodeProto> own_nodes{};
 };
 
 /// The number that stands for a dtype in ONNX.

@@ -6,11 +6,12 @@ namespace weft::detail::onnx {
 
 /// How a kernel slides along one axis.
 struct Window {
-  int64_t size = 1, stride = 1, dilation = 1;
+  Dim size = 1;
+  int64_t stride = 1, dilation = 1;
   Dim before = 0, after = 0;  ///< The padding.
 
   /// The distance from its first element to just past its last.
-  Dim reach() const { return Dim(size - 1) * dilation + 1; }
+  Dim reach() const { return (size - 1) * dilation + 1; }
   /// At how many places it fits into the padded axis.
   Dim count(const Dim& length) const { return (before + length + after - reach()) / stride + 1; }
 

@@ -21,6 +21,7 @@ class Command(Case):
         )
         self.assertEqual(self.weft("show", "model.onnx"), summary)
         self.assertEqual(self.weft("show", "model.onnx", "--values"), "h: f32[n, 2]\ny: f32[n, 2]\n")
+        self.assertEqual(self.weft("show", "model.onnx", "--parameters"), "w: f32[3, 2]\n")
         self.assertIn('read "w"', self.weft("show", "model.onnx", "--nodes"))
         self.assertIn("digraph", self.weft("show", "model.onnx", "--dot"))
         self.assertIn("output y: f32[7, 2]", self.weft("show", "--shape", "x=7,3", "model.onnx"))

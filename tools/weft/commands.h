@@ -22,7 +22,7 @@ void list_kernels(std::ostream& out, const std::string& backend, const std::stri
 
 void list_devices(std::ostream& out);
 
-enum class Listing : uint8_t { summary, values, nodes, dot };
+enum class Listing : uint8_t { summary, parameters, values, nodes, dot };
 
 void show_model(std::ostream& out, const GraphModule& model, Listing listing);
 

@@ -87,7 +87,8 @@ class CommandLine {
     };
     CLI::Option* values = add("--values", Listing::values, "List the values that have names");
     CLI::Option* nodes = add("--nodes", Listing::nodes, "List the nodes")->excludes(values);
-    add("--dot", Listing::dot, "Write the graph for Graphviz")->excludes(values)->excludes(nodes);
+    CLI::Option* dot = add("--dot", Listing::dot, "Write the graph for Graphviz")->excludes(values, nodes);
+    add("--parameters", Listing::parameters, "List the parameters that training would change")->excludes(values, nodes, dot);
     command->callback([&] { show_model(std::cout, load_model(model_), listing_); });
   }
 

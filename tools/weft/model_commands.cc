@@ -26,14 +26,27 @@ std::vector<const detail::Node*> nodes_of(const GraphModule& model) {
   return nodes;
 }
 
+/// The parameters that a run reads, but no gradient reaches: frozen weights, statistics and an optimizer's state.
+Parameters untrained(const GraphModule& model) {
+  const Parameters trained = model.parameters();
+  Parameters others;
+  for (const detail::Node* node : nodes_of(model)) {
+    const auto* read = node->op.get_if<detail::ReadOp>();
+    if (read != nullptr && std::ranges::count(trained, read->parameter) == 0) others.push_back(read->parameter);
+  }
+  return others;
+}
+
+std::string amount_of(const Parameters& parameters) {
+  int64_t elements = 0;
+  for (const Parameter& parameter : parameters) elements += parameter.type().count().value();
+  return message("{} elements in {} tensors", elements, parameters.size());
+}
+
 void show_summary(std::ostream& out, const GraphModule& model) {
   std::map<std::string, int64_t> ops;
-  int64_t tensors = 0, elements = 0;
   for (const detail::Node* node : nodes_of(model)) {
     if (!is_source(*node)) ++ops[node->op.name()];
-    if (node->op.get_if<detail::ReadOp>() == nullptr) continue;
-    ++tensors;
-    elements += node->outputs[0].count().value();
   }
   std::vector<std::string> counts;
   counts.reserve(ops.size());
@@ -41,7 +54,8 @@ void show_summary(std::ostream& out, const GraphModule& model) {
 
   for (const std::string& name : model.input_names()) out << message("input {}: {}\n", name, model[name].type());
   for (const std::string& name : model.output_names()) out << message("output {}: {}\n", name, model[name].type());
-  out << message("parameters: {} elements in {} tensors\n", elements, tensors);
+  out << message("parameters: {}\n", amount_of(model.parameters()));
+  if (const Parameters kept = untrained(model); !kept.empty()) out << message("not trained: {}\n", amount_of(kept));
   if (const size_t count = model.updates().writes().size(); count > 0) out << message("updates: {}\n", count);
   out << message("ops: {}\n", detail::join(counts));
 }
@@ -64,6 +78,9 @@ void show_model(std::ostream& out, const GraphModule& model, Listing listing) {
   if (listing == Listing::summary) show_summary(out, model);
   if (listing == Listing::nodes) out << to_string(model.graph());
   if (listing == Listing::dot) out << to_dot(roots_of(model));
+  for (const Parameter& parameter : listing == Listing::parameters ? model.parameters() : Parameters()) {
+    out << message("{}: {}\n", parameter.name(), parameter.type());
+  }
   if (listing != Listing::values) return;
   for (const auto& [name, value] : model.inner()) out << message("{}: {}\n", name, value.type());
   for (const std::string& name : model.output_names()) out << message("{}: {}\n", name, model[name].type());

@@ -12,17 +12,19 @@ auto same_as(const char* op) {
   return [op](S s) { return s.emit(op, s.inputs); };
 }
 
-/// Kahan's way: the rounding of 1 + x cancels.
+/// The second term makes up for the rounding of 1 + x.
 Value log_of_one_plus(S s) {
   const Value u = 1 + s[0], rounded = u - 1;
-  return where(rounded == 0, s[0], where(rounded == s[0], log(u), log(u) * (s[0] / rounded)));
+  return log(u) + where(rounded == s[0], 0, (s[0] - rounded) / u);
 }
 
 Value angle(S s) {
   V y = s[0], x = s[1];
-  // A reciprocal tells the sign of a zero.
-  const Value plain = where(x == 0 && y == 0, 0, atan(y / x)), is_left = x < 0 || 1 / x < 0;
-  return where(is_left, where(y < 0 || 1 / y < 0, plain - std::numbers::pi, plain + std::numbers::pi), plain);
+  // Dividing by the larger one keeps the slope on the axes. A reciprocal tells the sign of a zero.
+  const Value is_steep = abs(y) > abs(x), divisor = where(is_steep, y, x), is_left = x < 0 || 1 / x < 0;
+  const Value plain = atan(where(is_steep, x, y) / where(divisor == 0, 1, divisor));
+  const Value half_turn = where(y < 0 || 1 / y < 0, -std::numbers::pi, full_like(y, std::numbers::pi));
+  return where(is_steep, 0.5 * half_turn - plain, where(is_left, plain + half_turn, plain));
 }
 
 Value floored_remainder(S s) {
@@ -49,7 +51,7 @@ Value difference_of_gradients(S s) {
 
 void add_functions(Rules& rules) {
   for (const auto& [op, name] :
-       Names{{"neg", "Neg"},     {"abs", "Abs"},     {"sign", "Sign"},       {"sqrt", "Sqrt"},
+       Names{{"neg", "Neg"},     {"abs", "Abs"},     {"softplus", "Softplus"},       {"sqrt", "Sqrt"},
              {"exp", "Exp"},     {"log", "Log"},     {"sin", "Sin"},         {"cos", "Cos"},
              {"tan", "Tan"},     {"asin", "Asin"},   {"acos", "Acos"},       {"atan", "Atan"},
              {"sinh", "Sinh"},   {"cosh", "Cosh"},   {"tanh", "Tanh"},       {"erf", "Erf"},
@@ -70,6 +72,8 @@ void add_functions(Rules& rules) {
     });
   }
   rules.add("cast", [](S s) { return s.emit("Cast", s.inputs, {{"to", code_of(s.result().dtype)}}); });
+  rules.add("stop_gradient", [](S s) { return is_inexact(s[0].dtype()) ? s.emit("weft.StopGradient", s.inputs) : s[0]; });
+  rules.add_widening("sign", [](S s) { return s.emit("Sign", {is_float(s[0].dtype()) ? where(isnan(s[0]), 0, s[0]) : s[0]}); });
   rules.add("not_equal", [](S s) { return !(s[0] == s[1]); });
   rules.add("relu", [](S s) { return is_float(s[0].dtype()) ? s.emit("Relu", s.inputs) : maximum(s[0], 0); });
   rules.add("expm1", [](S s) { return tanh(0.5 * s[0]) * (exp(s[0]) + 1); });
@@ -118,7 +122,9 @@ Value permutation(S s) {
 
 void add_random(Rules& rules) {
   rules.add("random_uniform", [](S s) { return uniform(s, s.result().dtype); });
-  rules.add("random_bits", [](S s) { return cast(uniform(s, f64) * 0x1p53, i64); });
+  rules.add("random_bits", [](S s) { 
+    return cast(uniform(s, f64) * 0x1p31, i64) * (int64_t{1} << 32) + cast(uniform(s, f64) * 0x1p32, i64);
+  });
   rules.add("random_permutation", permutation);
 }
 

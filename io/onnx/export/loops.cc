@@ -1,4 +1,4 @@
-// Ops that carry a state along an axis.
+// Ops that carry a state along an axis, and those that hold subgraphs.
 #include <algorithm>
 
 #include "weft/autograd/control/loop.h"
@@ -61,11 +61,24 @@ Values scanned(S s) {
   return outputs;
 }
 
+Values with_rule(S s) {
+  Values inputs = s.inputs;
+  for (V result : s.node.op.body().call_decompose(s.graph, s.inputs)) inputs.push_back(result);
+  Foreign op{"weft.CustomGradient",
+             {{"arguments", s.attribute<int64_t>("argument_count")},
+              {"covered", s.attribute<Sizes>("covered")},
+              {"linear", int64_t{s.attribute<bool>("linear")}}},
+             s.node.outputs};
+  op.rule = std::make_shared<const Function>(lowered(*s.attribute<std::shared_ptr<const Function>>("backward")));
+  return apply_all(op, inputs, nowhere);
+}
+
 }  // namespace
 
 void add_loops(Rules& rules) {
   rules.add_widening("cumsum", running_sum);
   rules.add_many("scan", scanned);
+  rules.add_many("custom_gradient", with_rule);
 }
 
 }  // namespace weft::detail::onnx

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "weft/core/graph/op/attributes.h"
 #include "weft/io/graph/stored_graph.h"
 #include "weft/ops/expand.h"
 
@@ -46,12 +47,17 @@ class Lowering final : public NodeInterceptor {
     if (is_source(site.node) || op.get_if<Foreign>() != nullptr || op.get_if<SizeList>() != nullptr) return {};
     const Op* own = storable_op(op.name());
     const bool rounds_halves =
-        !op.signature().traits.exact && op.name() != "cast" &&
+        !op.signature().traits.exact && op.name() != "cast" && !has_subgraph(op) &&
         std::ranges::any_of(site.inputs, [](V input) { return input.defined() && is_half(input.dtype()); });
     if (own != nullptr && &own->signature() == &op.signature() && !rounds_halves) {
       if (Values results = rules().apply(site); !results.empty()) return results;
     }
-    return expand(site.graph, op, site.inputs, site.node.outputs);
+    // The decomposition must not open a way for a gradient that the op closes.
+    Values inputs = site.inputs;
+    for (size_t i = 0; i < inputs.size() && !rounds_halves && is_inexact(site.result().dtype); ++i) {
+      if (inputs[i].defined() && op.signature().input(i).role == InputRole::constant) inputs[i] = stop_gradient(inputs[i]);
+    }
+    return expand(site.graph, op, inputs, site.node.outputs);
   }
 
   Graph graph_;

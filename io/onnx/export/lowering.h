@@ -20,6 +20,7 @@ struct Foreign {
   std::shared_ptr<const Function> body{};  ///< Lowered already. It becomes the attribute "body".
   int64_t carried = 0;                     ///< With a body: the outputs that stay even if nothing reads them.
   int64_t arguments = 0;  ///< With a body: the inputs that it is passed. It sees the others by their names.
+  std::shared_ptr<const Function> rule{};  ///< Lowered already. It becomes the attribute "rule".
 
   std::vector<TensorType> infer(const InputTypes& /*inputs*/) const { return results; }
 };

@@ -23,7 +23,7 @@ class Writer {
  public:
   explicit Writer(const GraphModule& module) : module_(module) {}
 
-  GraphProto write() && {
+  ModelProto write() && {
     const Graph graph = module_.graph();
     const Function function =
         lowered({graph, ids_in(graph, module_.inputs(), "save_onnx"), ids_in(graph, module_.outputs(), "save_onnx")});
@@ -34,7 +34,7 @@ class Writer {
     }
     write_function(function, module_.input_names(), {}, module_.output_names(), top_);
     require(refused_.empty(), "ONNX cannot express {}", join({refused_.begin(), refused_.end()}));
-    return std::move(top_);
+    return {.graph = std::move(top_), .opset = written_opset, .own_nodes = std::move(own_nodes_)};
   }
 
  private:
@@ -84,8 +84,21 @@ class Writer {
     Names outputs = fresh(name + (node.origin.backward ? "_grad" : ""), node.outputs.size());
     NodeProto written{foreign->op, outputs[0], operands, outputs, foreign->attributes};
     if (foreign->body) add_body(*foreign, is_read, written);
-    proto.nodes.push_back(std::move(written));
+    if (foreign->rule) add_rule(*foreign->rule, written);
+    const bool is_hidden = foreign->op.starts_with(own_name) && !in_rule_;
+    for (size_t k = 0; is_hidden && k < outputs.size(); ++k) {
+      proto.nodes.push_back({"Identity", outputs[k], {operands[operands.size() - outputs.size() + k]}, {outputs[k]}, {}});
+    }
+    (is_hidden ? own_nodes_ : proto.nodes).push_back(std::move(written));
     return outputs;
+  }
+
+  void add_rule(const Function& rule, NodeProto& node) {
+    const bool was_in_rule = std::exchange(in_rule_, true);
+    GraphProto inner;
+    write_function(rule, fresh("argument", rule.inputs.size()), {}, fresh("result", rule.outputs.size()), inner);
+    node.attributes["rule"] = std::make_shared<const GraphProto>(std::move(inner));
+    in_rule_ = was_in_rule;
   }
 
   /// A runtime would fill every stack of a loop, so those that nothing reads are left out.
@@ -165,11 +178,29 @@ class Writer {
 
   const GraphModule& module_;
   GraphProto top_;
+  std::vector<NodeProto> own_nodes_;
+  bool in_rule_ = false;  ///< Only Weft reads a gradient rule, so our own ops stand in it as they are.
   UniqueNames names_;
   std::map<std::pair<std::string, std::string_view>, std::string> constants_;  ///< The bytes are those in `top_`.
   DimMap<std::string> sizes_;
   std::set<std::string> refused_;
 };
+
+/// The state of an Rng is no loss: the runtime's generator takes its place.
+void require_stateless(const GraphModule& module) {
+  require(module.updates().writes().empty(),
+          "ONNX has no updates. Leave them out, or make their values outputs with Updates::next");
+  std::vector<Effect> effects = effects_of(module.inputs(), module.outputs(), {});
+  const GraphData& data = Access::data(module.graph());
+  for (const Node& node : data.nodes) {
+    if (node.op.get_if<RandomDraw>() == nullptr) continue;
+    const auto* state = data.nodes[node.inputs[0].node].op.get_if<ReadOp>();
+    std::erase_if(effects, [&](const Effect& effect) { return state != nullptr && effect.target == state->parameter; });
+  }
+  if (effects.empty()) return;
+  fail("ONNX has no updates, but a run of this model updates \"{}\". Build it from nn::eval(model), or use save_graph",
+       effects[0].target.name());
+}
 
 }  // namespace
 }  // namespace detail::onnx
@@ -177,9 +208,8 @@ class Writer {
 void save_onnx(const std::string& path, const GraphModule& module) {
   using namespace detail;
   try {
-    require(module.updates().writes().empty(),
-            "ONNX has no updates. Leave them out, or make their values outputs with Updates::next");
-    write_file(path, {bytes_of(onnx::serialized({onnx::Writer(module).write(), onnx::written_opset}))});
+    onnx::require_stateless(module);
+    write_file(path, {bytes_of(onnx::serialized(onnx::Writer(module).write()))});
   } catch (const Error& error) {
     fail("save_onnx: {}", error.what());
   }

@@ -41,7 +41,7 @@ Value summed_to(S s) {
     if (kept != size) summed.push_back(std::ssize(split));
     split = joined(split, kept == size || kept == 1 ? Shape{size} : Shape{size / max(kept, 1), kept});
   }
-  return reshaped(sum(reshaped(s[0], split), summed), s.result().shape);
+  return reshaped(cast(sum(reshaped(s[0], split), summed), s[0].dtype()), s.result().shape);
 }
 
 Value concatenated(S s) {

@@ -18,6 +18,27 @@ const Converters& converters() {
   return all;
 }
 
+Values Converters::convert(const std::string& op, Call& call) const {
+  const Converter& converter = table_.at(op);
+  const DType floats = converter.is_composed ? call.widen() : f32;
+  Values results = converter.one != nullptr ? Values{converter.one(call)} : converter.many(call);
+  for (Value& result : results) {
+    if (is_half(floats) && result.dtype() == f32) result = cast(result, floats);
+  }
+  return results;
+}
+
+DType Call::widen() {
+  const auto first = std::ranges::find_if(inputs_, [](V input) { return input.defined() && is_float(input.dtype()); });
+  const DType dtype = first != inputs_.end() ? first->dtype() : f32;
+  if (is_half(dtype)) std::ranges::transform(inputs_, inputs_.begin(), widened);
+  return dtype;
+}
+
+Value Call::requiring_zero(const Dim& excess, const std::string& problem, const Value& x) const {
+  return excess == 0 ? x : apply_op(scope_.remember({excess, problem}), {x});
+}
+
 int64_t Call::opset() const { return scope_.opset(); }
 const Graph& Call::graph() const { return scope_.graph(); }
 const Rng& Call::rng() const { return scope_.rng(); }
@@ -53,9 +74,10 @@ Tensor Call::tensor(size_t position) const {
 Shape Call::sizes(size_t position) const {
   if (const auto* tensor = std::get_if<Tensor>(&elements(position))) return shape_of(tensor->to_vector<int64_t>());
   Shape sizes;
-  for (const auto& [numerator, denominator] : std::get<std::vector<Fraction>>(elements(position))) {
-    require(denominator == 1, "\"{}\" must hold whole numbers", node_.inputs[position]);
-    sizes.push_back(numerator);
+  for (const SizeNumber& number : std::get<std::vector<SizeNumber>>(elements(position))) {
+    require(number.exponent.is_constant() && number.exponent.value() >= 0, "\"{}\" must hold whole numbers",
+            node_.inputs[position]);
+    sizes.push_back(number.floor());
   }
   return sizes;
 }

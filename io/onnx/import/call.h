@@ -72,6 +72,11 @@ class Call {
   /// Converts a subgraph, applied to `arguments`. It may use the values of the graphs around it.
   Values run(const GraphProto& body, const Values& arguments) const;
 
+  /// x, but a plan is refused with this problem unless its sizes make `excess` zero.
+  Value requiring_zero(const Dim& excess, const std::string& problem, const Value& x) const;
+  /// If its first float input has 16 bits, makes all such inputs float32. Returns the dtype that it had.
+  DType widen();
+
  private:
   const Attribute* use(std::string_view name) const;
   const KnownValues::Elements& elements(size_t position) const;
@@ -90,17 +95,21 @@ class Converters {
  public:
   void add(const std::string& op, Value (*convert)(C)) { table_[op].one = convert; }
   void add(const std::string& op, Values (*convert)(C)) { table_[op].many = convert; }
+  /// For an op that takes several steps. Between them 16-bit floats would round and overflow, so it gets float32.
+  template <class Convert>
+  void add_composed(const std::string& op, Convert convert) {
+    add(op, convert);
+    table_[op].is_composed = true;
+  }
 
   bool contains(const std::string& op) const { return table_.contains(op); }
-  Values convert(const std::string& op, C call) const {
-    const Converter& converter = table_.at(op);
-    return converter.one != nullptr ? Values{converter.one(call)} : converter.many(call);
-  }
+  Values convert(const std::string& op, Call& call) const;
 
  private:
   struct Converter {
     Value (*one)(C) = nullptr;
     Values (*many)(C) = nullptr;
+    bool is_composed = false;
   };
 
   std::map<std::string, Converter> table_;
@@ -119,6 +128,8 @@ void add_resize(Converters& table);
 void add_recurrent(Converters& table);
 void add_loops(Converters& table);
 
+/// x in float32 if it has 16-bit floats.
+inline Value widened(V x) { return x.defined() && is_half(x.dtype()) ? cast(x, f32) : x; }
 /// A value with one element, as 0-D.
 inline Value as_scalar(V x) { return reshaped(x, {}); }
 /// A 1-D value with axes of size 1 after it, so that it meets `axis` of a value of this rank.
@@ -127,5 +138,8 @@ inline Value along(V x, int64_t axis, int64_t rank) {
 }
 /// x with one axis moved to another place.
 Value moved_axis(V x, int64_t from, int64_t to);
+Value softsign(V x);
+/// The pth root of the sum of the pth powers of magnitudes.
+Value lp_norm(V x, int64_t p, const Axes& axes, bool keepdim);
 
 }  // namespace weft::detail::onnx

@@ -59,13 +59,19 @@ Value clipped(C c) {
   return y;
 }
 
-Value inverse_sinh(C c) {
+Value inverse_sinh(V value) {
   // The odd function of |x|. `sign` would lose the slope at 0.
-  const Value side = where(c[0] < 0, -1, ones_like(c[0])), x = c[0] * side;
+  const Value side = where(value < 0, -1, ones_like(value)), x = value * side;
   const Value is_large = x > 100, large = where(is_large, x, 1), small = where(is_large, 0, x);
   return side * where(is_large, log(large) + log1p(sqrt(1 + square(1 / large))),
                       log1p(small + square(small) / (1 + sqrt(1 + square(small)))));
 }
+
+/// Weft's `sign` makes 0 of a NaN.
+Value signum(C c) { return is_float(c[0].dtype()) ? where(isnan(c[0]), stop_gradient(c[0]), sign(c[0])) : sign(c[0]); }
+
+/// x * gate, which stays 0 where the gate has closed on an infinite x.
+Value gated(V x, V gate) { return where(x == -infinity, 0, x) * gate; }
 
 Value is_infinite(C c) {
   const Value never = zeros(c.graph(), c[0].shape(), boolean);
@@ -133,39 +139,41 @@ void add_functions(Converters& table) {
            {"Floor", unary<floor>},       {"IsNaN", unary<isnan>},     {"Log", unary<log>},
            {"Neg", unary<neg>},           {"Not", unary<logical_not>}, {"Reciprocal", unary<reciprocal>},
            {"Relu", unary<relu>},         {"Round", unary<round>},     {"Sigmoid", unary<sigmoid>},
-           {"Sign", unary<sign>},         {"Sin", unary<sin>},         {"Sinh", unary<sinh>},
+           {"Sign", signum},         {"Sin", unary<sin>},         {"Sinh", unary<sinh>},
            {"Softplus", unary<softplus>}, {"Sqrt", unary<sqrt>},       {"Tan", unary<tan>},
-           {"Tanh", unary<tanh>},         {"Asinh", inverse_sinh},     {"IsInf", is_infinite}}) {
+           {"Tanh", unary<tanh>},              {"IsInf", is_infinite}}) {
     table.add(op, convert);
   }
-  table.add("Acosh", [](C c) { return log(c[0] + sqrt(c[0] - 1) * sqrt(c[0] + 1)); });
-  table.add("Atanh", [](C c) { return 0.5 * (log1p(c[0]) - log1p(-c[0])); });
+  table.add_composed("Asinh", [](C c) { return inverse_sinh(c[0]); });
+  table.add_composed("Acosh", [](C c) { return 2 * inverse_sinh(sqrt(0.5 * (c[0] - 1))); });
+  table.add_composed("Atanh", [](C c) { return 0.5 * (log1p(c[0]) - log1p(-c[0])); });
   table.add("Identity", [](C c) { return c[0]; });
+  table.add("weft.StopGradient", unary<stop_gradient>);
   table.add("Cast", [](C c) { return converted(c, dtype_with_code(c.get<int64_t>("to"))); });
   table.add("CastLike", [](C c) { return converted(c, c[1].dtype()); });
   table.add("QuantizeLinear", quantize);
-  table.add("DequantizeLinear", dequantize);
+  table.add_composed("DequantizeLinear", dequantize);
   table.add("DynamicQuantizeLinear", quantize_dynamically);
 }
 
 void add_activations(Converters& table) {
-  table.add("Celu", [](C c) {
+  table.add_composed("Celu", [](C c) {
     const double alpha = c.real("alpha", 1);
     return where(c[0] > 0, c[0], alpha * expm1(where(c[0] > 0, 0, c[0]) / alpha));
   });
   table.add("Clip", clipped);
   table.add("Elu", [](C c) { return elu(c[0], c.real("alpha", 1)); });
   table.add("Gelu", [](C c) { return gelu(c[0], {c.choice("approximate", {"none", "tanh"}) == "tanh"}); });
-  table.add("HardSigmoid", [](C c) { return hard_sigmoid(c[0], c.real("alpha", 0.2), c.real("beta", 0.5)); });
-  table.add("HardSwish", [](C c) { return c[0] * hard_sigmoid(c[0], 1.0 / 6, 0.5); });
+  table.add_composed("HardSigmoid", [](C c) { return hard_sigmoid(c[0], c.real("alpha", 0.2), c.real("beta", 0.5)); });
+  table.add_composed("HardSwish", [](C c) { return gated(c[0], hard_sigmoid(c[0], 1.0 / 6, 0.5)); });
   table.add("LeakyRelu", [](C c) { return leaky_relu(c[0], c.real("alpha", 0.01)); });
-  table.add("Mish", [](C c) { return c[0] * tanh(softplus(c[0])); });
+  table.add_composed("Mish", [](C c) { return gated(c[0], tanh(softplus(c[0]))); });
   table.add("PRelu", parametric_relu);
-  table.add("Selu",
+  table.add_composed("Selu",
             [](C c) { return c.real("gamma", 1.0507009873554805) * elu(c[0], c.real("alpha", 1.6732632423543772)); });
-  table.add("Shrink", shrink);
-  table.add("Softsign", [](C c) { return c[0] / (1 + abs(c[0])); });
-  table.add("ThresholdedRelu", [](C c) { return where(c[0] > c.real("alpha", 1), c[0], 0); });
+  table.add_composed("Shrink", shrink);
+  table.add_composed("Softsign", [](C c) { return softsign(c[0]); });
+  table.add_composed("ThresholdedRelu", [](C c) { return where(c[0] > c.real("alpha", 1), c[0], 0); });
 }
 
 void add_arithmetic(Converters& table) {
@@ -174,11 +182,11 @@ void add_arithmetic(Converters& table) {
   table.add("Mul", binary<(operator*)>);
   table.add("Div", [](C c) { return quotient(c[0], second(c)); });
   table.add("Mod", modulo);
-  table.add("Pow", power);
+  table.add_composed("Pow", power);
   table.add("Max", variadic<maximum>);
   table.add("Min", variadic<minimum>);
-  table.add("Sum", variadic<(operator+)>);
-  table.add("Mean", [](C c) { return variadic<(operator+)>(c) / c.inputs().size(); });
+  table.add_composed("Sum", variadic<(operator+)>);
+  table.add_composed("Mean", [](C c) { return variadic<(operator+)>(c) / c.inputs().size(); });
   table.add("Equal", binary<equal>);
   table.add("Greater", binary<greater>);
   table.add("GreaterOrEqual", binary<greater_equal>);
@@ -191,6 +199,12 @@ void add_arithmetic(Converters& table) {
 }
 
 }  // namespace
+
+Value softsign(V x) {
+  // Far from 0, x / (1 + |x|) would lose its slope, and be NaN at infinity.
+  const Value is_far = abs(x) > 1, near = where(is_far, 0, x);
+  return where(is_far, sign(x) * (1 - 1 / (1 + abs(x))), near / (1 + abs(near)));
+}
 
 void add_elementwise(Converters& table) {
   add_functions(table);

@@ -1,3 +1,5 @@
+#include "weft/autograd/control/scan.h"
+#include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/import/call.h"
 #include "weft/io/onnx/private_ops.h"
 
@@ -22,24 +24,43 @@ std::pair<Value, Value> flattened(V x, V index, int64_t batch_axes) {
           broadcast_to(places, sub_shape(index.shape(), 0, index.rank() - 1))};
 }
 
-/// `add` adds values into a tensor at the node's indices. ONNX leaves open what a repeated index stores: here, the
-/// mean.
-Value scattered(C c, V x, const std::function<Value(V into, V values)>& add) {
-  if (c.choice("reduction", {"none", "add"}) == "add") return add(x, c[2]);
-  const DType wide = is_inexact(x.dtype()) ? x.dtype() : i64;
-  const Value none = zeros(c.graph(), x.shape(), wide), updates = cast(c[2], wide);
-  const Value total = add(none, updates), count = add(none, ones_like(updates)), divisor = where(count == 0, 1, count);
-  return where(count == 0, x, cast(wide == i64 ? floor_divide(total, divisor) : total / divisor, x.dtype()));
+/// Whether each index is the last of those along the axis that name its place in a tensor of this shape. Weft scatters
+/// only by adding, so the positions compete bit by bit from the top: one with a 0 loses to any with a 1.
+Value is_last_write(const Shape& shape, V index, int64_t axis) {
+  const Graph graph = index.graph();
+  const Value positions = along(arange(graph, index.dim(axis)), axis, index.rank());
+  const Value bits = pow(2, arange(graph, bit_length(max(index.dim(axis) - 1, 0))));
+  const auto compete = [&](const Values& state, const Values& bit) {
+    const Value has_one = state[0] && remainder(floor_divide(positions, bit[0]), 2) == 1;
+    const Value rivals = add_along_axis(zeros(graph, shape, i32), index, cast(has_one, i32), axis);
+    return ScanResult{{has_one || (state[0] && take_along_axis(rivals, index, axis) == 0)}};
+  };
+  return scan(ones(graph, index.shape(), boolean), bits, compete, {.reverse = true}, nowhere).state[0];
 }
 
+/// x with `values` stored at their indices. `add` adds a tensor of values into one that is like x.
+Value overwritten(V x, V values, V is_last, const std::function<Value(V into, V values)>& add) {
+  const Value none = zeros(x.graph(), x.shape(), is_inexact(x.dtype()) ? x.dtype() : i64);
+  const Value stored = add(none, where(is_last, cast(values, none.dtype()), 0));
+  return where(add(zeros(x.graph(), x.shape(), i32), ones(x.graph(), values.shape(), i32)) == 0, x, cast(stored, x.dtype()));
+}
+
+bool adds(C c) { return c.choice("reduction", {"none", "add"}) == "add"; }
+
 Value scatter_elements(C c) {
-  return scattered(c, c[0], [&](V into, V values) { return add_along_axis(into, c[1], values, c.integer("axis", 0)); });
+  const int64_t axis = normalize_axis(c.integer("axis", 0), c[0].type());
+  const auto add = [&](V into, V values) { return add_along_axis(into, c[1], values, axis); };
+  require(c[1].rank() == c[0].rank(), "the indices {} do not fit {}", c[1].type(), c[0].type());
+  return adds(c) ? add(c[0], c[2]) : overwritten(c[0], c[2], is_last_write(c[0].shape(), c[1], axis), add);
 }
 
 Value scatter_tuples(C c) {
   const std::pair<Value, Value> flat = flattened(c[0], c[1], 0);
-  return reshape(scattered(c, flat.first, [&](V into, V rows) { return index_add(into, flat.second, rows); }),
-                 c[0].shape());
+  V rows = flat.first, places = flat.second;
+  const auto add = [&](V into, V values) { return index_add(into, places, values); };
+  if (adds(c)) return reshape(add(rows, c[2]), c[0].shape());
+  const Value is_last = reshape(is_last_write({rows.dim(0)}, flatten(places), 0), joined(places.shape(), Shape(rows.rank() - 1, 1)));
+  return reshape(overwritten(rows, c[2], is_last, add), c[0].shape());
 }
 
 Value gather_tuples(C c) {

@@ -13,93 +13,75 @@ namespace {
 
 using Elements = KnownValues::Elements;
 using Unknown = KnownValues::Unknown;
-using Fractions = std::vector<Fraction>;
-using F = const Fraction&;
+using Numbers = std::vector<SizeNumber>;
 
 constexpr int64_t max_known_elements = 1 << 16;
-constexpr int64_t max_denominator = 1024;
 
-Dim is_positive(const Dim& dim) { return min(max(dim, 0), 1); }
-int64_t common(F a, F b) { return (Dim(a.denominator) * b.denominator).value(); }
-Fraction times(F a, F b) { return {a.numerator * b.numerator, common(a, b)}; }
-Fraction plus(F a, F b) { return {a.numerator * b.denominator + b.numerator * a.denominator, common(a, b)}; }
-Fraction negated(F a) { return {-a.numerator, a.denominator}; }
-Fraction minus(F a, F b) { return plus(a, negated(b)); }
-Fraction floored(F a) { return {a.numerator / a.denominator}; }
-Fraction larger(F a, F b) { return {max(a.numerator * b.denominator, b.numerator * a.denominator), common(a, b)}; }
-Fraction smaller(F a, F b) { return {min(a.numerator * b.denominator, b.numerator * a.denominator), common(a, b)}; }
-Fraction is_less(F a, F b) { return {is_positive(minus(b, a).numerator)}; }
-Fraction differs(F a, F b) { return plus(is_less(a, b), is_less(b, a)); }
-Fraction opposite(F flag) { return minus({1}, flag); }
-Fraction chosen(F flag, F a, F b) { return plus(times(flag, a), times(opposite(flag), b)); }
-Fraction truncated(F a) { return plus(floored(larger(a, {0})), negated(floored(larger(negated(a), {0})))); }
+SizeArithmetic arithmetic_of(DType dtype) { return {dtype == f64 ? 53 : dtype == f32 ? 24 : 0}; }
 
-Fraction divided(F a, F b) {
-  const int64_t divisor = b.numerator.value();
-  require(divisor != 0, "a size is divided by zero");
-  return times(a, {Dim(b.denominator) * (divisor < 0 ? -1 : 1), max(b.numerator, -b.numerator).value()});
-}
-
-/// One element of an elementwise op's result. Bools are 0 and 1.
-std::optional<Fraction> element_of(const Node& node, const Fractions& x) {
-  using Rule = Fraction (*)(const Fractions&);
-  using X = const Fractions&;
-  static const std::map<std::string, Rule> rules{
-      {"add", [](X x) { return plus(x[0], x[1]); }},
-      {"subtract", [](X x) { return minus(x[0], x[1]); }},
-      {"multiply", [](X x) { return times(x[0], x[1]); }},
-      {"divide", [](X x) { return divided(x[0], x[1]); }},
-      {"floor_divide", [](X x) { return Fraction{x[0].numerator / x[1].numerator}; }},
+/// One element of an elementwise op's result, from those of its inputs. Bools are 0 and 1.
+std::optional<SizeNumber> element_of(const Node& node, DType operands, const Numbers& x) {
+  using A = const SizeArithmetic&;
+  using X = const Numbers&;
+  using N = SizeNumber;
+  static const std::map<std::string, N (*)(A, X)> rules{
+      {"add", [](A a, X x) { return a.sum(x[0], x[1]); }},
+      {"subtract", [](A a, X x) { return a.sum(x[0], -x[1]); }},
+      {"multiply", [](A a, X x) { return a.product(x[0], x[1]); }},
+      {"divide", [](A a, X x) { return a.quotient(x[0], x[1]); }},
+      {"floor_divide", [](A, X x) { return N{x[0].mantissa / x[1].mantissa}; }},
       {"remainder",
-       [](X x) {
-         const Dim quotient = x[0].numerator * x[1].denominator / (x[1].numerator * x[0].denominator);
-         return minus(x[0], times({quotient}, x[1]));
+       [](A a, X x) {
+         require(a.digits == 0, "named sizes pass through a remainder of floats");
+         return N{x[0].mantissa - x[0].mantissa / x[1].mantissa * x[1].mantissa};
        }},
-      {"maximum", [](X x) { return larger(x[0], x[1]); }},
-      {"minimum", [](X x) { return smaller(x[0], x[1]); }},
-      {"neg", [](X x) { return negated(x[0]); }},
-      {"abs", [](X x) { return larger(x[0], negated(x[0])); }},
-      {"floor", [](X x) { return floored(x[0]); }},
-      {"ceil", [](X x) { return negated(floored(negated(x[0]))); }},
-      {"less", [](X x) { return is_less(x[0], x[1]); }},
-      {"greater", [](X x) { return is_less(x[1], x[0]); }},
-      {"less_equal", [](X x) { return opposite(is_less(x[1], x[0])); }},
-      {"greater_equal", [](X x) { return opposite(is_less(x[0], x[1])); }},
-      {"not_equal", [](X x) { return differs(x[0], x[1]); }},
-      {"equal", [](X x) { return opposite(differs(x[0], x[1])); }},
-      {"logical_not", [](X x) { return opposite(x[0]); }},
-      {"logical_and", [](X x) { return times(x[0], x[1]); }},
-      {"logical_or", [](X x) { return chosen(x[0], {1}, x[1]); }},
-      {"where", [](X x) { return chosen(x[0], x[1], x[2]); }}};
-  if (const auto rule = rules.find(node.op.name()); rule != rules.end()) return rule->second(x);
+      {"maximum", [](A a, X x) { return a.larger(x[0], x[1]); }},
+      {"minimum", [](A a, X x) { return -a.larger(-x[0], -x[1]); }},
+      {"neg", [](A, X x) { return -x[0]; }},
+      {"abs", [](A a, X x) { return a.larger(x[0], -x[0]); }},
+      {"floor", [](A, X x) { return N{x[0].floor()}; }},
+      {"ceil", [](A, X x) { return N{-(-x[0]).floor()}; }},
+      {"round", [](A, X x) { return N{x[0].round()}; }},
+      {"less", [](A a, X x) { return N{a.is_less(x[0], x[1])}; }},
+      {"greater", [](A a, X x) { return N{a.is_less(x[1], x[0])}; }},
+      {"less_equal", [](A a, X x) { return N{1 - a.is_less(x[1], x[0])}; }},
+      {"greater_equal", [](A a, X x) { return N{1 - a.is_less(x[0], x[1])}; }},
+      {"not_equal", [](A a, X x) { return N{a.is_less(x[0], x[1]) + a.is_less(x[1], x[0])}; }},
+      {"equal", [](A a, X x) { return N{1 - a.is_less(x[0], x[1]) - a.is_less(x[1], x[0])}; }},
+      {"logical_not", [](A, X x) { return N{1 - x[0].mantissa}; }},
+      {"logical_and", [](A, X x) { return N{x[0].mantissa * x[1].mantissa}; }},
+      {"logical_or", [](A, X x) { return chosen(x[0].mantissa, {1}, x[1]); }},
+      {"where", [](A, X x) { return chosen(x[0].mantissa, x[1], x[2]); }}};
+  const SizeArithmetic from = arithmetic_of(operands);
+  if (const auto rule = rules.find(node.op.name()); rule != rules.end()) return rule->second(from, x);
   if (node.op.name() != "cast") return std::nullopt;
   const DType dtype = node.outputs[0].dtype;
-  if (dtype == boolean) return differs(x[0], {0});
-  if (size_of(dtype) < 4) return std::nullopt;
-  return is_integer(dtype) && x[0].denominator != 1 ? truncated(x[0]) : x[0];
+  if (dtype == boolean) return N{from.is_less(x[0], {0}) + from.is_less({0}, x[0])};
+  if (size_of(dtype) < 4 || is_complex(dtype)) return std::nullopt;
+  if (is_float(dtype)) return dtype == f64 ? x[0] : arithmetic_of(dtype).converted(x[0]);
+  const auto& [mantissa, exponent] = x[0];
+  return exponent == 0 ? x[0] : N{N{max(mantissa, 0), exponent}.floor() - N{max(-mantissa, 0), exponent}.floor()};
 }
 
-Fractions fractions_in(const Elements& elements) {
+Numbers numbers_in(const Elements& elements) {
   const auto* tensor = std::get_if<Tensor>(&elements);
-  if (tensor == nullptr) return std::get<Fractions>(elements);
-  Fractions fractions;
+  if (tensor == nullptr) return std::get<Numbers>(elements);
+  Numbers numbers;
   for (int64_t i = 0; i < tensor->count(); ++i) {
     const Scalar number = tensor->at(i);
-    const auto near = is_inexact(tensor->dtype()) ? fraction_near(number.as<double>()) : Fraction{number.as<int64_t>()};
-    require(near.has_value(), "a size meets the number {}, which is no simple fraction", number);
-    fractions.push_back(*near);
+    numbers.push_back(is_inexact(tensor->dtype()) ? SizeNumber::of(number.as<double>())
+                                                  : SizeNumber{number.as<int64_t>()});
   }
-  return fractions;
+  return numbers;
 }
 
 /// A tensor, where no named size is left.
-Elements settled(Fractions fractions, const TensorType& type) {
+Elements settled(Numbers numbers, const TensorType& type) {
   Tensor tensor(type.dtype, sizes_of(type.shape));
   for (int64_t i = 0; i < tensor.count(); ++i) {
-    const auto& [numerator, denominator] = fractions[i];
-    if (!numerator.is_constant()) return fractions;
-    tensor.set(i, denominator == 1 ? Scalar(numerator.value())
-                                   : Scalar(static_cast<double>(numerator.value()) / static_cast<double>(denominator)));
+    const auto& [mantissa, exponent] = numbers[i];
+    if (!mantissa.is_constant() || !exponent.is_constant()) return numbers;
+    tensor.set(i, exponent == 0 ? Scalar(mantissa.value()) : Scalar(std::scalbln(mantissa.value(), exponent.value())));
   }
   return tensor;
 }
@@ -113,7 +95,7 @@ std::vector<Tensor> computed(const Op& op, const std::vector<std::optional<Tenso
 
 /// An op that only moves elements runs on their positions in a table.
 std::vector<Elements> moved(const Node& node, const std::vector<const Elements*>& inputs, const GraphData& data) {
-  Fractions table{{0}};
+  Numbers table{{0}};
   std::vector<std::optional<Tensor>> positions;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (node.op.signature().input(i).role == InputRole::index) {
@@ -123,12 +105,12 @@ std::vector<Elements> moved(const Node& node, const std::vector<const Elements*>
     }
     Tensor ids(i64, sizes_of(data.type(node.inputs[i]).shape));
     std::iota(ids.data<int64_t>().begin(), ids.data<int64_t>().end(), std::ssize(table));
-    std::ranges::copy(fractions_in(*inputs[i]), std::back_inserter(table));
+    std::ranges::copy(numbers_in(*inputs[i]), std::back_inserter(table));
     positions.emplace_back(ids);
   }
   std::vector<Elements> results;
   for (const Tensor& ids : computed(node.op, positions)) {
-    Fractions picked;
+    Numbers picked;
     for (const int64_t id : ids.data<int64_t>()) picked.push_back(table[id]);
     results.push_back(settled(picked, node.outputs[results.size()]));
   }
@@ -136,23 +118,24 @@ std::vector<Elements> moved(const Node& node, const std::vector<const Elements*>
 }
 
 /// The result of an elementwise op, or of a reduction to one number.
-Fractions calculated(const Node& node, const std::vector<const Elements*>& inputs) {
+Numbers calculated(const Node& node, const std::vector<const Elements*>& inputs, DType dtype) {
   const std::string& name = node.op.name();
   const int64_t count = node.outputs[0].count().value();
-  std::vector<Fractions> operands;
+  std::vector<Numbers> operands;
   operands.reserve(inputs.size());
-  for (const Elements* input : inputs) operands.push_back(input != nullptr ? fractions_in(*input) : Fractions());
+  for (const Elements* input : inputs) operands.push_back(input != nullptr ? numbers_in(*input) : Numbers());
   if ((name == "prod" || name == "sum") && count == 1) {
-    const Fractions& all = operands[0];
-    return {std::accumulate(all.begin(), all.end(), Fraction{name == "prod" ? 1 : 0}, name == "prod" ? times : plus)};
+    const auto combine = name == "prod" ? &SizeArithmetic::product : &SizeArithmetic::sum;
+    return {std::accumulate(operands[0].begin() + 1, operands[0].end(), operands[0][0],
+                            std::bind_front(combine, arithmetic_of(dtype)))};
   }
-  Fractions results;
+  Numbers results;
   for (int64_t i = 0; i < count; ++i) {
-    Fractions x;
-    for (const Fractions& operand : operands) {
+    Numbers x;
+    for (const Numbers& operand : operands) {
       if (operand.size() == 1 || std::ssize(operand) == count) x.push_back(operand[i % operand.size()]);
     }
-    const std::optional<Fraction> result = x.size() == operands.size() ? element_of(node, x) : std::nullopt;
+    const std::optional<SizeNumber> result = x.size() == operands.size() ? element_of(node, dtype, x) : std::nullopt;
     require(result.has_value(), "named sizes pass through {}", name);
     results.push_back(*result);
   }
@@ -160,17 +143,6 @@ Fractions calculated(const Node& node, const std::vector<const Elements*>& input
 }
 
 }  // namespace
-
-std::optional<Fraction> fraction_near(double number) {
-  if (!(std::abs(number) < 0x1p48)) return std::nullopt;
-  for (int64_t denominator = 1; denominator <= max_denominator; ++denominator) {
-    const double numerator = std::round(number * static_cast<double>(denominator));
-    if (static_cast<float>(numerator / static_cast<double>(denominator)) == static_cast<float>(number)) {
-      return Fraction{static_cast<int64_t>(numerator), denominator};
-    }
-  }
-  return std::nullopt;
-}
 
 const Elements& KnownValues::operator[](const Value& value) {
   const GraphData& data = Access::data(value);
@@ -220,7 +192,7 @@ std::vector<Elements> KnownValues::results_of(const Node& node, const GraphData&
   }
   const OpTraits& traits = node.op.signature().traits;
   if (traits.exact && !traits.elementwise) return moved(node, inputs, data);
-  return {settled(calculated(node, inputs), node.outputs[0])};
+  return {settled(calculated(node, inputs, data.type(node.inputs[0]).dtype), node.outputs[0])};
 }
 
 }  // namespace weft::detail::onnx

@@ -6,17 +6,9 @@
 #include <variant>
 
 #include "weft/core/graph/node.h"
+#include "weft/io/onnx/import/size_number.h"
 
 namespace weft::detail::onnx {
-
-/// A size expression over a positive number: sizes pass through floats on their way to being scaled.
-struct Fraction {
-  Dim numerator;
-  int64_t denominator = 1;
-};
-
-/// The fraction with a small denominator that rounds to this float, if there is one.
-std::optional<Fraction> fraction_near(double number);
 
 /// What is known of the values of one graph before the run.
 class KnownValues {
@@ -26,7 +18,7 @@ class KnownValues {
     std::string reason;
   };
   /// The numbers, or expressions of named sizes.
-  using Elements = std::variant<Tensor, std::vector<Fraction>, Unknown>;
+  using Elements = std::variant<Tensor, std::vector<SizeNumber>, Unknown>;
 
   const Elements& operator[](const Value& value);
 

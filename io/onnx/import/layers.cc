@@ -8,19 +8,19 @@ namespace {
 double epsilon(C c) { return c.real("epsilon", 1e-5); }
 
 Values batch_normalization(C c) {
-  V x = c[0];
+  const Value x = widened(c[0]);
   c.ignore("is_test");
   require(c.flag("spatial", true), "statistics for each element are not supported");
   const double kept = c.real("momentum", 0.9);
   const bool training = c.flag("training_mode");
   const auto input = [&](size_t position) { return cast(c[position], x.dtype()); };
-  const Value y =
-      batch_norm(x, input(1), input(2), input(3), input(4), {.training = training, .epsilon = epsilon(c)}).y;
+  const BatchNormOptions options{.training = training, .epsilon = epsilon(c)};
+  const Value y = cast(batch_norm(x, input(1), input(2), input(3), input(4), options).y, c[0].dtype());
   if (!training) return {y};
   Axes others = axis_range(0, x.rank());
   others.erase(others.begin() + 1);
   const auto moved = [&](V running, V seen) {
-    return stop_gradient(kept * running + (1 - kept) * cast(seen, running.dtype()));
+    return stop_gradient(cast(kept * cast(running, x.dtype()) + (1 - kept) * seen, running.dtype()));
   };
   return {y, moved(c[3], mean(x, others)), moved(c[4], var(x, others, false, 0))};
 }
@@ -34,13 +34,13 @@ Values layer_normalization(C c) {
   if (c[1].shape() == row && (!c.has(2) || c[2].shape() == row)) {
     y = layer_norm(x, c[1], c.optional(2), options);
   } else {
-    y = layer_norm(x, {}, {}, options) * c[1];
-    if (c.has(2)) y += c[2];
+    y = layer_norm(widened(x), {}, {}, options) * widened(c[1]);
+    y = cast(c.has(2) ? y + widened(c[2]) : y, x.dtype());
   }
   const DType statistics = c.dtype("stash_type", f32);
   if (c.output_count() == 1) return {y};
-  const Value wide = cast(x, statistics);
-  return {y, mean(wide, axes, true), rsqrt(var(wide, axes, true, 0) + options.epsilon)};
+  const Value wide = widened(x);
+  return {y, cast(mean(wide, axes, true), statistics), cast(rsqrt(var(wide, axes, true, 0) + options.epsilon), statistics)};
 }
 
 Value group_normalization(C c) {
@@ -63,7 +63,7 @@ Value instance_normalization(C c) {
 Value lp_normalization(C c) {
   const int64_t axis = c.integer("axis", -1), p = c.integer("p", 2);
   require(p == 1 || p == 2, "p must be 1 or 2, not {}", p);
-  const Value length = p == 1 ? sum(abs(c[0]), axis, true) : norm(c[0], axis, true);
+  const Value length = lp_norm(c[0], p, {axis}, true);
   return c[0] / where(length == 0, 1, length);
 }
 
@@ -117,13 +117,13 @@ void add_layers(Converters& table) {
   table.add("BatchNormalization", batch_normalization);
   table.add("LayerNormalization", layer_normalization);
   table.add("GroupNormalization", group_normalization);
-  table.add("InstanceNormalization", instance_normalization);
-  table.add("LpNormalization", lp_normalization);
-  table.add("MeanVarianceNormalization", mean_variance_normalization);
-  table.add("LRN", local_response_normalization);
-  table.add("Dropout", dropout_and_mask);
-  table.add("NegativeLogLikelihoodLoss", [](C c) { return likelihood_loss(c, c[0]); });
-  table.add("SoftmaxCrossEntropyLoss", cross_entropy_loss);
+  table.add_composed("InstanceNormalization", instance_normalization);
+  table.add_composed("LpNormalization", lp_normalization);
+  table.add_composed("MeanVarianceNormalization", mean_variance_normalization);
+  table.add_composed("LRN", local_response_normalization);
+  table.add_composed("Dropout", dropout_and_mask);
+  table.add_composed("NegativeLogLikelihoodLoss", [](C c) { return likelihood_loss(c, c[0]); });
+  table.add_composed("SoftmaxCrossEntropyLoss", cross_entropy_loss);
 }
 
 }  // namespace weft::detail::onnx

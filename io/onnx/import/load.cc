@@ -1,6 +1,7 @@
 #include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/import/call.h"
 #include "weft/io/onnx/import/scope.h"
+#include "weft/io/onnx/import/trained.h"
 #include "weft/io/onnx/onnx.h"
 
 namespace weft {
@@ -77,8 +78,9 @@ Values define_inputs(const GraphProto& graph, const OnnxOptions& options, Scope&
   return inputs;
 }
 
-GraphModule imported(const ModelProto& model, const OnnxOptions& options) {
+GraphModule imported(ModelProto model, const OnnxOptions& options) {
   require_supported(model);
+  recover_parameters(model);
   require(!model.graph.outputs.empty(), "it has no outputs");
   Import import{model, options};
   Scope scope(import, Graph());
@@ -89,6 +91,7 @@ GraphModule imported(const ModelProto& model, const OnnxOptions& options) {
   for (const ValueInfo& output : model.graph.outputs) {
     output_names.insert(output.name);
     outputs.push_back({output.name, results[outputs.size()]});
+    for (const SizeCheck& check : import.checks) outputs.back().value = apply_op(check, {outputs.back().value}, nowhere);
   }
   for (const NodeProto& node : model.graph.nodes) {
     for (const std::string& name : node.outputs) {

@@ -1,5 +1,6 @@
 // Ops that own subgraphs.
 #include "weft/autograd/control/scan.h"
+#include "weft/autograd/custom_gradient.h"
 #include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/import/call.h"
 
@@ -94,12 +95,39 @@ Values counted_loop(C c) {
   });
 }
 
+/// What `save_onnx` makes of a custom gradient. Its inputs are the arguments, the parameters that were captured, and the
+/// results, which it passes on. The rule takes the arguments, the results, their gradients and the parameters.
+Values with_rule(C c) {
+  Values inputs = c.inputs();
+  const auto arguments = c.get<int64_t>("arguments");
+  const int64_t results = static_cast<int64_t>(c.output_count()), first_result = std::ssize(inputs) - results;
+  require(arguments > 0 && arguments <= first_result, "it has too few inputs");
+  for (Value& result : std::span(inputs).subspan(first_result)) result = stop_gradient(result);
+  const auto rule = [&](const Backward& b) {
+    Values all(b.inputs().begin(), b.inputs().begin() + arguments);
+    for (int64_t k = 0; k < results; ++k) all.push_back(b.output(k));
+    for (int64_t k = 0; k < results; ++k) all.push_back(b.dout(k));
+    all.insert(all.end(), b.inputs().begin() + arguments, b.inputs().begin() + first_result);
+    const Values parts = c.run(subgraph(c, "rule"), all);
+    const auto& covered = c.get<Sizes>("covered");
+    Gradients gradients(arguments);
+    for (size_t k = 0; k < covered.size(); ++k) {
+      require(k < parts.size() && covered[k] >= 0 && covered[k] < arguments, "its rule does not fit {}", covered);
+      gradients[covered[k]] = parts[k];
+    }
+    return gradients;
+  };
+  const auto passed_on = [&](const Values& all) { return Values(all.begin() + first_result, all.end()); };
+  return custom_gradient({inputs, nowhere}, passed_on, rule, {c.flag("linear")});
+}
+
 }  // namespace
 
 void add_loops(Converters& table) {
   table.add("If", branch);
   table.add("Scan", scanned);
   table.add("Loop", counted_loop);
+  table.add("weft.CustomGradient", with_rule);
 }
 
 }  // namespace weft::detail::onnx

@@ -12,13 +12,12 @@ Value gemm(C c) {
   require(c[0].rank() == 2 && c[1].rank() == 2, "takes matrices, not {} and {}", c[0].type(), c[1].type());
   const MatmulOptions options{c.flag("transA"), c.flag("transB")};
   const double alpha = c.real("alpha", 1), beta = c.real("beta", 1);
-  const Value bias = c.has(2) && beta != 0 ? scaled(c[2], beta) : Value();
-  if (!options.transpose_x && options.transpose_y && alpha == 1 && bias.defined() &&
-      bias.shape() == Shape{c[1].dim(0)}) {
-    return linear(c[0], c[1], bias);
+  if (!options.transpose_x && options.transpose_y && alpha == 1 && beta == 1 && c.has(2) &&
+      c[2].shape() == Shape{c[1].dim(0)}) {
+    return linear(c[0], c[1], c[2]);
   }
   const Value y = scaled(matmul(c[0], c[1], options), alpha);
-  return bias.defined() ? y + bias : y;
+  return c.has(2) && beta != 0 ? y + scaled(c[2], beta) : y;
 }
 
 /// Float64 holds these sums exactly, and has the fast kernel.
@@ -59,7 +58,8 @@ struct Term {
         return along(arange(value.graph(), value.dim(at)), at, term.value.rank());
       };
       require(value.dim(first).may_equal(value.dim(k)), "a letter has two sizes in {}", value.type());
-      term.value = sum(first == k ? term.value : where(places(first) == places(k), term.value, 0), k);
+      const Value kept = first == k ? term.value : where(places(first) == places(k), term.value, 0);
+      term.value = cast(sum(kept, k), value.dtype());
       term.letters.erase(k, 1);
     }
     return term;
@@ -128,8 +128,8 @@ Value einsum(C c) {
 void add_products(Converters& table) {
   table.add("MatMul", [](C c) { return matmul(c[0], c[1]); });
   table.add("MatMulInteger", integer_product);
-  table.add("Gemm", gemm);
-  table.add("Einsum", einsum);
+  table.add_composed("Gemm", gemm);
+  table.add_composed("Einsum", einsum);
 }
 
 }  // namespace weft::detail::onnx

@@ -14,7 +14,7 @@ Value activated(const std::string& name, V x) {
   if (name == "Relu") return relu(x);
   if (name == "Softplus") return softplus(x);
   require(name == "Softsign", "the activation \"{}\" is not supported", name);
-  return x / (1 + abs(x));
+  return softsign(x);
 }
 
 /// One direction of a layer. `drive` is the input's part of the gates.
@@ -152,11 +152,11 @@ class Layer {
 }  // namespace
 
 void add_recurrent(Converters& table) {
-  table.add("RNN", [](C c) { return Layer(c, {&Cell::plain, 1, 1, {"Tanh"}}).results(); });
-  table.add("GRU", [](C c) {
+  table.add_composed("RNN", [](C c) { return Layer(c, {&Cell::plain, 1, 1, {"Tanh"}}).results(); });
+  table.add_composed("GRU", [](C c) {
     return Layer(c, {&Cell::gru, 3, 1, {"Sigmoid", "Tanh"}, "linear_before_reset"}).results();
   });
-  table.add("LSTM", [](C c) {
+  table.add_composed("LSTM", [](C c) {
     return Layer(c, {&Cell::lstm, 4, 2, {"Sigmoid", "Tanh", "Tanh"}, "input_forget"}).results();
   });
 }

@@ -9,7 +9,7 @@ using R = const ReducedAxes&;
 Value reduced(C c, Reducer reduce) {
   const Axes axes = c.integers("axes", 1);
   const bool keepdim = c.flag("keepdims", true), none_means_none = c.flag("noop_with_empty_axes");
-  return reduce(c[0], axes.empty() && !none_means_none ? ReducedAxes() : ReducedAxes(axes), keepdim);
+  return cast(reduce(c[0], axes.empty() && !none_means_none ? ReducedAxes() : ReducedAxes(axes), keepdim), c[0].dtype());
 }
 
 template <Reducer reduce>
@@ -44,7 +44,7 @@ Value running_sum(C c) {
     before[axis] = 1;
     x = reshaped(slice(pad(x, before, after), 0, -1, {.axis = axis}), x.shape());
   }
-  return reverse ? flip(cumsum(x, axis), {axis}) : cumsum(x, axis);
+  return cast(reverse ? flip(cumsum(x, axis), {axis}) : cumsum(x, axis), x.dtype());
 }
 
 Value hardmax(const Located& x, int64_t axis) {
@@ -65,12 +65,16 @@ Axes spatial_axes(C c) {
   return axis_range(2, c[0].rank());
 }
 
-Value global_lp_pool(C c) {
-  const auto p = static_cast<double>(c.integer("p", 2));
-  return pow(sum(pow(abs(c[0]), p), spatial_axes(c), true), 1 / p);
-}
-
 }  // namespace
+
+Value lp_norm(V x, int64_t p, const Axes& axes, bool keepdim) {
+  require(p > 0, "p must be positive, not {}", p);
+  if (p <= 2) return p == 1 ? sum(abs(x), axes, keepdim) : norm(x, axes, keepdim);
+  // In units of the largest magnitude the powers cannot overflow, and the root has a slope.
+  const Value largest = stop_gradient(max(abs(x), axes, true)), is_plain = isfinite(largest) && largest > 0;
+  const Value total = sum(pow(where(is_plain, abs(x), 1) / where(is_plain, largest, 1), p), axes, true);
+  return sum(largest * pow(total, 1 / static_cast<double>(p)), axes, keepdim);
+}
 
 void add_reductions(Converters& table) {
   table.add("ReduceSum", reduction<sum>);
@@ -80,8 +84,8 @@ void add_reductions(Converters& table) {
   table.add("ReduceMean", reduction<in_floats<mean>>);
   table.add("ReduceL1", reduction<sum_of_magnitudes>);
   table.add("ReduceL2", reduction<in_floats<norm>>);
-  table.add("ReduceSumSquare", reduction<sum_of_squares>);
-  table.add("ReduceLogSum", reduction<in_floats<log_of_sum>>);
+  table.add_composed("ReduceSumSquare", reduction<sum_of_squares>);
+  table.add_composed("ReduceLogSum", reduction<in_floats<log_of_sum>>);
   table.add("ReduceLogSumExp", reduction<in_floats<logsumexp>>);
   table.add("ArgMax", extreme_position<argmax>);
   table.add("ArgMin", extreme_position<argmin>);
@@ -91,7 +95,7 @@ void add_reductions(Converters& table) {
   table.add("Hardmax", along_rows<hardmax>);
   table.add("GlobalAveragePool", [](C c) { return mean(c[0], spatial_axes(c), true); });
   table.add("GlobalMaxPool", [](C c) { return max(c[0], spatial_axes(c), true); });
-  table.add("GlobalLpPool", global_lp_pool);
+  table.add_composed("GlobalLpPool", [](C c) { return lp_norm(c[0], c.integer("p", 2), spatial_axes(c), true); });
 }
 
 }  // namespace weft::detail::onnx

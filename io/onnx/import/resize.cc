@@ -15,25 +15,15 @@ struct Resampling {
   double start = 0, end = 1;   ///< The region of interest.
 };
 
-/// Passes its input on, once the sizes are known to make a scaled length whole.
-struct WholeLength {
-  static constexpr auto signature = "whole_length(x) -> y";
-  Dim excess;
-
-  void fields(Fields& f) { f("excess", excess); }
-  TensorType infer(const TensorType& x) const {
-    require(excess.may_equal(0),
-            "align_corners needs a scale that gives a whole size, as ONNX and its runtimes differ on any other");
-    return x;
-  }
-  Value decompose(V x) const { return x; }
-};
-
-Fraction fraction_of(double scale) {
+/// The numerator and the denominator of the simple fraction that rounds to this float, or else of the float itself.
+std::pair<int64_t, int64_t> fraction_of(double scale) {
   require(scale > 0x1p-20 && scale < 0x1p20, "the scale {} is out of range", scale);
-  int exponent = 0;
-  const auto digits = static_cast<int64_t>(std::ldexp(std::frexp(scale, &exponent), 24));
-  return fraction_near(scale).value_or(Fraction{digits, int64_t{1} << (24 - exponent)});
+  for (int64_t denominator = 1;; denominator = denominator < 1024 ? denominator + 1 : 2 * denominator) {
+    const double numerator = std::round(scale * static_cast<double>(denominator));
+    if (static_cast<float>(numerator / static_cast<double>(denominator)) == static_cast<float>(scale)) {
+      return {static_cast<int64_t>(numerator), denominator};
+    }
+  }
 }
 
 /// Gives all axes the smallest, or the largest, of their scales.
@@ -72,7 +62,8 @@ std::vector<Resampling> resamplings(C c, bool crops) {
     const Dim length = c[0].dim(axis);
     if (sizes.empty()) {
       const auto [numerator, denominator] = fraction_of(scales[k]);
-      all.push_back({axis, length, length * numerator / denominator, numerator, denominator});
+      const Dim count = SizeArithmetic{24}.product({length}, SizeNumber::of(scales[k])).floor();
+      all.push_back({axis, length, count, numerator, denominator});
     } else {
       all.push_back(
           {axis, length, sizes[k], sizes[k], length, crops ? region[k] : 0, crops ? region[axes.size() + k] : 1});
@@ -86,7 +77,8 @@ std::vector<Resampling> resamplings(C c, bool crops) {
 class Resize {
  public:
   explicit Resize(C c)
-      : graph_(c.graph()),
+      : c_(c),
+        graph_(c.graph()),
         mode_(c.choice("mode", {"nearest", "linear", "bilinear", "cubic"})),
         coordinates_(c.opset() < 11
                          ? "asymmetric"
@@ -105,7 +97,7 @@ class Resize {
 
   Value operator()(V x, const std::vector<Resampling>& axes) const {
     require(is_float(x.dtype()) || mode_ == "nearest", "only the nearest mode takes {}", x.type());
-    Value y = x, inside;
+    Value y = mode_ == "nearest" ? x : widened(x), inside;
     for (const Resampling& r : axes) {
       if (r.numerator == r.denominator && r.start == 0 && r.end == 1) continue;
       const Value at = coordinates(r);
@@ -114,7 +106,7 @@ class Resize {
       const Value within = along(at >= 0 && at <= r.length - 1, r.axis, x.rank());
       inside = inside.defined() ? inside && within : within;
     }
-    return inside.defined() ? where(inside, y, outside_) : y;
+    return cast(inside.defined() ? where(inside, y, outside_) : y, x.dtype());
   }
 
  private:
@@ -127,8 +119,8 @@ class Resize {
     const Value extent = real(r.length * r.numerator) / r.denominator;
     if (coordinates_ == "asymmetric") return i * r.denominator / r.numerator;
     if (coordinates_ == "align_corners") {
-      const WholeLength check{r.length * r.numerator - r.count * r.denominator};
-      return apply_op(check, {i}) * last / max(r.count - 1, 1);
+      const char* problem = "align_corners needs a scale that gives a whole size, as ONNX and its runtimes differ on any other";
+      return c_.requiring_zero(r.length * r.numerator - r.count * r.denominator, problem, i) * last / max(r.count - 1, 1);
     }
     if (crops()) {
       const Value share = where(real(r.count) > 1, i / max(r.count - 1, 1), 0.5);
@@ -163,9 +155,11 @@ class Resize {
     Value weights = weight(abs(places - at) * unit / stretch);
     if (excludes_outside_) weights = where(places >= 0 && places < r.length, weights, 0);
     weights = reshape(weights / sum(weights, 0), joined(weights.shape(), Shape(x.rank() - r.axis - 1, 1)));
-    return sum(gather(x, clamped(places, r), r.axis) * cast(weights, x.dtype()), r.axis);
+    // A neighbour without weight must not pass on a NaN.
+    return sum(where(weights == 0, 0, gather(x, clamped(places, r), r.axis)) * cast(weights, x.dtype()), r.axis);
   }
 
+  C c_;
   Graph graph_;
   std::string_view mode_, coordinates_, rounding_;
   double cubic_a_, outside_;

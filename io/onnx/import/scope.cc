@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "weft/core/graph/function.h"
 #include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/import/call.h"
 
@@ -38,6 +39,21 @@ int64_t count_nodes(const ModelProto& model, const GraphProto& graph, int depth,
 
 }  // namespace
 
+void SizeCheck::fields(Fields& f) {
+  f("excess", excess);
+  f("problem", problem);
+}
+
+TensorType SizeCheck::infer(const TensorType& x) const {
+  require(excess.may_equal(0), "{}", problem);
+  return x;
+}
+
+/// A file cannot hold this op, so it gets a reshape that fails in the same cases.
+Value SizeCheck::decompose(const Value& x) const {
+  return excess == 0 ? x : reshape(reshape(x, joined({1 + excess}, x.shape())), x.shape());
+}
+
 Scope::Scope(Import& import, Graph graph)
     : import_(import), graph_(std::move(graph)), known_(std::make_shared<KnownValues>()), opset_(import.model.opset) {
   std::map<const GraphProto*, int64_t> counted;
@@ -57,7 +73,13 @@ void Scope::define(const std::string& name, const Value& value) {
 
 Value Scope::find(const std::string& name) const {
   for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
-    if (const auto found = scope->values_.find(name); found != scope->values_.end()) return found->second;
+    const auto found = scope->values_.find(name);
+    if (found == scope->values_.end()) continue;
+    if (scope->known_ == known_ || !found->second.defined()) return found->second;
+    require(producer(found->second).op.get_if<ConstantOp>() != nullptr ||
+                !std::holds_alternative<KnownValues::Unknown>((*scope->known_)[found->second]),
+            "a gradient rule uses \"{}\", which is not a constant or a size", name);
+    return GraphCopier(scope->graph_, graph_).copy({Access::id(found->second)})[0];
   }
   fail("\"{}\" is used before anything defines it", name);
 }
@@ -94,6 +116,10 @@ Values Scope::run_inner(const GraphProto& body, const Values& arguments) {
           arguments.size());
   Scope inner(this);
   inner.outer_ = this;
+  if (!arguments.empty() && &Access::data(arguments[0]) != &Access::data(graph_)) {
+    inner.graph_ = arguments[0].graph();
+    inner.known_ = std::make_shared<KnownValues>();
+  }
   inner.function_ = function_;
   inner.function_attributes_ = function_attributes_;
   for (size_t i = 0; i < arguments.size(); ++i) inner.define(body.inputs[i].name, arguments[i]);
@@ -101,12 +127,13 @@ Values Scope::run_inner(const GraphProto& body, const Values& arguments) {
 }
 
 Value Scope::value_of(const Initializer& initializer) {
-  const auto& [name, stored] = initializer;
+  const auto& [name, stored, is_trained, notes] = initializer;
   if (const auto* unreadable = std::get_if<Unreadable>(&stored))
     fail("the initializer \"{}\": {}", name, unreadable->reason);
   const auto& tensor = std::get<Tensor>(stored);
   const auto& is_parameter = import_.options.is_parameter;
-  if (is_parameter ? !is_parameter(name, tensor.type()) : !is_inexact(tensor.dtype()) || tensor.sizes().empty()) {
+  const bool looks_trained = is_inexact(tensor.dtype()) && !tensor.sizes().empty();
+  if (is_parameter ? !is_parameter(name, tensor.type()) : !is_trained.value_or(looks_trained)) {
     return graph_.constant(tensor, nowhere);
   }
   return graph_.read(import_.parameters.try_emplace(&initializer, tensor, name).first->second, nowhere);
@@ -136,7 +163,7 @@ Values Scope::convert(const NodeProto& node) {
   const auto& functions = import_.model.functions;
   if (functions.contains(node.op)) return call(functions.at(node.op), attributes_of(node), inputs);
 
-  const Call call(node, attributes_of(node), std::move(inputs), *this);
+  Call call(node, attributes_of(node), std::move(inputs), *this);
   Values results = converters().convert(node.op, call);
   call.require_all_used();
   return results;

@@ -7,6 +7,18 @@
 
 namespace weft::detail::onnx {
 
+/// Passes its input on, once the sizes are known to make `excess` zero.
+struct SizeCheck {
+  static constexpr auto signature = "size_check(x) -> y";
+  static constexpr OpTraits traits{.exact = true};
+  Dim excess;
+  std::string problem;
+
+  void fields(Fields& f);
+  TensorType infer(const TensorType& x) const;
+  Value decompose(const Value& x) const;
+};
+
 /// What all graphs of one model share while they are converted.
 struct Import {
   const ModelProto& model;
@@ -14,6 +26,7 @@ struct Import {
   Rng rng{0};
   std::map<const Initializer*, Parameter> parameters{};
   int64_t converted_nodes = 0;
+  std::vector<SizeCheck> checks{};  ///< The outputs pass them too, as they may depend on the shape of a value alone.
 };
 
 /// Converts one ONNX graph: the model's own, a branch, the body of a loop or that of a function.
@@ -23,11 +36,12 @@ class Scope {
 
   /// Converts the nodes of `body`, whose inputs are defined already, and returns its outputs.
   Values run(const GraphProto& body);
-  /// The same for a subgraph, in a scope of its own.
+  /// The same for a subgraph, in a scope of its own. That of a gradient rule lies in the graph of its arguments.
   Values run_inner(const GraphProto& body, const Values& arguments);
 
   void define(const std::string& name, const Value& value);
   Value find(const std::string& name) const;
+  const SizeCheck& remember(SizeCheck check) { return import_.checks.emplace_back(std::move(check)); }
 
   int64_t opset() const { return opset_; }
   const Graph& graph() const { return graph_; }

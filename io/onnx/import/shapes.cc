@@ -59,14 +59,19 @@ Value triangle(C c) {
 Value drawn(C c, bool normal, const TensorType& like) {
   c.ignore("seed");
   const DType dtype = c.dtype("dtype", like.dtype);
-  if (normal) return c.real("mean", 0) + c.real("scale", 1) * random_normal(c.graph(), c.rng(), like.shape, dtype);
+  const DType wide = is_half(dtype) ? f32 : dtype;
+  if (normal) {
+    return cast(c.real("mean", 0) + c.real("scale", 1) * random_normal(c.graph(), c.rng(), like.shape, wide), dtype);
+  }
   const double low = c.real("low", 0);
-  return low + (c.real("high", 1) - low) * random_uniform(c.graph(), c.rng(), like.shape, dtype);
+  const Value share = cast(random_uniform(c.graph(), c.rng(), like.shape, dtype), wide);
+  return cast(low + (c.real("high", 1) - low) * share, dtype);
 }
 
 Value bernoulli(C c) {
   c.ignore("seed");
-  return cast(random_uniform(c.graph(), c.rng(), c[0].shape(), c[0].dtype()) < c[0], c.dtype("dtype", c[0].dtype()));
+  const Value chance = widened(c[0]);
+  return cast(random_uniform(c.graph(), c.rng(), chance.shape(), chance.dtype()) < chance, c.dtype("dtype", c[0].dtype()));
 }
 
 Value shape(C c) {
@@ -99,7 +104,15 @@ Value squeeze_axes(C c) {
   const Axes axes = c.integers("axes", 1);
   for (const int64_t axis : axes)
     require(c[0].dim(axis).may_equal(1), "axis {} of {} does not have size 1", axis, c[0].type());
-  return squeeze(c[0], axes);
+  Dim ones = 0;
+  for (const Dim& size : axes.empty() ? c[0].shape() : Shape()) {
+    if (!size.is_constant() && size.may_equal(1)) ones = ones + 1 - is_nonzero(size - 1);
+  }
+  const std::string problem = message(
+      "without axes, Squeeze of {} would lose a named size that is 1, but ranks are fixed as a model is loaded. Give "
+      "that size as 1 in the input's shape",
+      c[0].type());
+  return c.requiring_zero(ones, problem, squeeze(c[0], axes));
 }
 
 Value permute(C c) {

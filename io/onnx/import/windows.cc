@@ -17,21 +17,21 @@ void spread(Window& window, const Dim& total, bool more_after) {
 }
 
 /// The windows with the padding that is listed.
-Windows listed_windows(C c, const Sizes& kernel) {
+Windows listed_windows(C c, const Shape& kernel) {
   const size_t count = kernel.size();
   require(count > 0 && c[0].rank() == std::ssize(kernel) + 2, "a kernel of {} does not fit {}", kernel, c[0].type());
   const Sizes strides = c.per_axis("strides", count, 1), dilations = c.per_axis("dilations", count, 1);
   const Sizes pads = c.per_axis("pads", 2 * count, 0);
   Windows windows;
   for (size_t k = 0; k < count; ++k) {
-    require(std::min({kernel[k], strides[k], dilations[k]}) > 0 && kernel[k] <= max_elements,
+    require(std::min(strides[k], dilations[k]) > 0 && kernel[k].may_reach(1) && Dim(max_elements).may_reach(kernel[k]),
             "the kernel {}, the strides {} and the dilations {} must be positive", kernel, strides, dilations);
     windows.push_back({kernel[k], strides[k], dilations[k], pads[k], pads[count + k]});
   }
   return windows;
 }
 
-Windows windows_of(C c, const Sizes& kernel) {
+Windows windows_of(C c, const Shape& kernel) {
   Windows windows = listed_windows(c, kernel);
   for (int64_t k = 0; auto_pad(c).starts_with("SAME") && k < std::ssize(windows); ++k) {
     Window& window = windows[k];
@@ -41,10 +41,10 @@ Windows windows_of(C c, const Sizes& kernel) {
   return windows;
 }
 
-Sizes kernel_of_weight(C c) {
+Shape kernel_of_weight(C c) {
   c.ignore("kernel_shape");
   require(c[1].rank() > 2, "the weight must be [channels, channels, kernel...], not {}", c[1].type());
-  return sizes_of(sub_shape(c[1].shape(), 2, c[1].rank()));
+  return sub_shape(c[1].shape(), 2, c[1].rank());
 }
 
 bool is_even(const Window& window) {
@@ -61,7 +61,7 @@ struct Plane {
   explicit Plane(const Windows& windows)
       : is_line(windows.size() == 1), down(is_line ? Window() : windows[0]), across(windows.back()) {}
 
-  HeightWidth size() const { return {down.size, across.size}; }
+  HeightWidth size() const { return {down.size.value(), across.size.value()}; }
   HeightWidth stride() const { return {down.stride, across.stride}; }
   HeightWidth dilation() const { return {down.dilation, across.dilation}; }
   HeightWidth padding() const { return {down.before.value(), across.before.value()}; }
@@ -126,7 +126,7 @@ Value transposed_convolution(C c) {
 class Pool {
  public:
   explicit Pool(C c)
-      : listed_(windows_of(c, c.get<Sizes>("kernel_shape"))),
+      : listed_(windows_of(c, shape_of(c.get<Sizes>("kernel_shape")))),
         windows_(listed_),
         ceil_mode_(c.flag("ceil_mode")),
         x_(c[0]) {
@@ -142,7 +142,7 @@ class Pool {
     }
     const Value x =
         padded(is_float(x_.dtype()) ? x_ : cast(x_, f32), windows_, -std::numeric_limits<double>::infinity());
-    if (windows_.size() > 2) return cast(reduced(x, max), x_.dtype());
+    if (windows_.size() > 2) return cast(reduced(x, [](V all, int64_t axis) { return max(all, axis); }), x_.dtype());
     const Plane plane(windows_);
     return cast(plane.result(max_pool2d(plane.image(x), plane.size(), {plane.stride(), 0, plane.dilation()})),
                 x_.dtype());
@@ -154,7 +154,7 @@ class Pool {
       return plane.result(
           avg_pool2d(plane.image(x_), plane.size(), {plane.stride(), plane.padding(), ceil_mode_, counts_padding}));
     }
-    Value y = total(x_);
+    Value y = reduced(padded(x_, windows_), [](V all, int64_t axis) { return sum(all, axis); });
     for (int64_t k = 0; k < std::ssize(windows_); ++k) {
       const Dim length = x_.dim(2 + k), first = listed_[k].before, end = first + length;
       const Value counted = counts_padding ? windows_[k].covered(y.graph(), length, 0, end + listed_[k].after)
@@ -164,18 +164,20 @@ class Pool {
     return y;
   }
 
-  /// The sum of each window of a value that has the shape of the input.
-  Value total(V x) const { return reduced(padded(x, windows_), sum); }
+  /// The norm of a window is that of the norms of its rows.
+  Value norm(int64_t p) const {
+    return reduced(padded(x_, windows_), [&](V all, int64_t axis) { return lp_norm(all, p, {axis}, false); });
+  }
 
  private:
   bool is_plane() const {
-    const auto fits = [](const Window& window) { return is_even(window) && window.before.value() <= window.size / 2; };
+    const auto fits = [](const Window& window) { return is_even(window) && window.before.value() <= window.size.value() / 2; };
     return is_float(x_.dtype()) && listed_.size() <= 2 && std::ranges::all_of(listed_, fits);
   }
 
-  Value reduced(Value x, Value (*reduce)(const Located&, const ReducedAxes&, bool)) const {
+  Value reduced(Value x, const std::function<Value(V, int64_t axis)>& reduce) const {
     for (int64_t k = 0; k < std::ssize(windows_); ++k) {
-      x = reduce(gather(x, windows_[k].places(x.graph(), x_.dim(2 + k)), 2 + k), 3 + k, false);
+      x = reduce(gather(x, windows_[k].places(x.graph(), x_.dim(2 + k)), 2 + k), 3 + k);
     }
     return x;
   }
@@ -189,16 +191,13 @@ class Pool {
 
 void add_windows(Converters& table) {
   table.add("Conv", convolution);
-  table.add("ConvTranspose", transposed_convolution);
-  table.add("AveragePool", [](C c) { return Pool(c).average(c.flag("count_include_pad")); });
+  table.add_composed("ConvTranspose", transposed_convolution);
+  table.add_composed("AveragePool", [](C c) { return Pool(c).average(c.flag("count_include_pad")); });
   table.add("MaxPool", [](C c) {
     c.ignore("storage_order");  // It concerns the second output.
     return Pool(c).largest();
   });
-  table.add("LpPool", [](C c) {
-    const auto p = static_cast<double>(c.integer("p", 2));
-    return pow(Pool(c).total(pow(abs(c[0]), p)), 1 / p);
-  });
+  table.add_composed("LpPool", [](C c) { return Pool(c).norm(c.integer("p", 2)); });
 }
 
 }  // namespace weft::detail::onnx

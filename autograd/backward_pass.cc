@@ -4,10 +4,8 @@
 
 #include "weft/core/graph/node.h"
 #include "weft/core/graph/op/attributes.h"
-#include "weft/ops/elementwise/binary.h"
-#include "weft/ops/elementwise/unary.h"
 #include "weft/ops/expand.h"
-#include "weft/ops/shape/reshape.h"
+#include "weft/ops/rules.h"
 
 namespace weft::detail {
 namespace {

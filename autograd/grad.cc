@@ -4,9 +4,7 @@
 
 #include "weft/autograd/backward_pass.h"
 #include "weft/core/graph/node.h"
-#include "weft/ops/create/constants.h"
-#include "weft/ops/shape/broadcast.h"
-#include "weft/ops/shape/reshape.h"
+#include "weft/ops/rules.h"
 
 namespace weft {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "weft/ops/create/constants.h"
-#include "weft/ops/create/random.h"
 #include "weft/ops/create/random_bits.h"
+#include "weft/ops/create/random_op.h"
 #include "weft/ops/elementwise/binary.h"
-#include "weft/ops/shape/broadcast.h"
+#include "weft/ops/shape/broadcast_op.h"
 
 namespace weft::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "weft/core/graph/op/op.h"
-#include "weft/ops/shape/image.h"
+#include "weft/ops/shape/image_op.h"
 
 namespace weft::detail {
 

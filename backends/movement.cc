@@ -2,10 +2,10 @@
 
 #include "weft/core/tensor/strides.h"
 #include "weft/ops/checks.h"
-#include "weft/ops/shape/concat.h"
-#include "weft/ops/shape/pixel_shuffle.h"
-#include "weft/ops/shape/slice.h"
-#include "weft/ops/shape/transpose.h"
+#include "weft/ops/shape/concat_op.h"
+#include "weft/ops/shape/pixel_shuffle_op.h"
+#include "weft/ops/shape/slice_op.h"
+#include "weft/ops/shape/transpose_op.h"
 
 namespace weft::detail {
 namespace {

@@ -3,8 +3,7 @@
 
 #include "weft/core/graph/node.h"
 #include "weft/core/graph/op/op_registry.h"
-#include "weft/ops/checks.h"
-#include "weft/ops/ops.h"
+#include "weft/ops/rules.h"
 
 namespace weft::detail {
 
@@ -16,33 +15,13 @@ inline Value input_of(const Value& x, size_t position) {
 /// Every built-in op.
 const OpRegistry& builtin_ops();
 
-void register_activation_ops(OpRegistry& ops);
-void register_adam_ops(OpRegistry& ops);
-void register_attention_ops(OpRegistry& ops);
-void register_binary_ops(OpRegistry& ops);
-void register_broadcast_ops(OpRegistry& ops);
-void register_concat_ops(OpRegistry& ops);
-void register_constant_ops(OpRegistry& ops);
-void register_conv_ops(OpRegistry& ops);
-void register_cumulative_ops(OpRegistry& ops);
-void register_gather_ops(OpRegistry& ops);
-void register_literal_ops(OpRegistry& ops);
-void register_logic_ops(OpRegistry& ops);
-void register_loss_ops(OpRegistry& ops);
-void register_matmul_ops(OpRegistry& ops);
-void register_norm_ops(OpRegistry& ops);
-void register_pad_ops(OpRegistry& ops);
-void register_pixel_shuffle_ops(OpRegistry& ops);
-void register_pool_ops(OpRegistry& ops);
-void register_random_ops(OpRegistry& ops);
-void register_reduce_ops(OpRegistry& ops);
-void register_reshape_ops(OpRegistry& ops);
-void register_resize_ops(OpRegistry& ops);
-void register_slice_ops(OpRegistry& ops);
-void register_softmax_ops(OpRegistry& ops);
-void register_solve_ops(OpRegistry& ops);
-void register_subtract_ops(OpRegistry& ops);
-void register_transpose_ops(OpRegistry& ops);
-void register_unary_ops(OpRegistry& ops);
+/// Each source of ops adds its own.
+using AddsOps = void(OpRegistry& ops);
+AddsOps register_activation_ops, register_adam_ops, register_attention_ops, register_binary_ops, register_broadcast_ops,
+    register_concat_ops, register_constant_ops, register_conv_ops, register_cumulative_ops, register_gather_ops,
+    register_literal_ops, register_logic_ops, register_loss_ops, register_matmul_ops, register_norm_ops,
+    register_pad_ops, register_pixel_shuffle_ops, register_pool_ops, register_random_ops, register_reduce_ops,
+    register_reshape_ops, register_resize_ops, register_slice_ops, register_softmax_ops, register_solve_ops,
+    register_subtract_ops, register_transpose_ops, register_unary_ops;
 
 }  // namespace weft::detail

@@ -5,9 +5,8 @@
 
 #include "weft/core/graph/node.h"
 #include "weft/core/graph/op/attributes.h"
-#include "weft/ops/create/constants.h"
-#include "weft/ops/elementwise/unary.h"
 #include "weft/ops/literal.h"
+#include "weft/ops/rules.h"
 
 namespace weft {
 

@@ -3,11 +3,7 @@
 #include <algorithm>
 
 #include "weft/autograd/backward_pass.h"
-#include "weft/ops/checks.h"
-#include "weft/ops/create/constants.h"
-#include "weft/ops/elementwise/binary.h"
-#include "weft/ops/elementwise/unary.h"
-#include "weft/ops/shape/reshape.h"
+#include "weft/ops/rules.h"
 
 namespace weft::detail {
 namespace {

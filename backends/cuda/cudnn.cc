@@ -4,6 +4,7 @@
 #include <cudnn.h>
 
 #include "weft/backends/cuda/gpu.h"
+#include "weft/ops/layers/conv_op.h"
 
 namespace weft::detail::cuda {
 namespace {

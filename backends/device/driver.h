@@ -6,7 +6,7 @@
 
 #include "weft/backends/device/kernel_cache.h"
 #include "weft/core/kernel/device.h"
-#include "weft/ops/layers/conv.h"
+#include "weft/ops/layers/conv_op.h"
 
 namespace weft::detail::device {
 

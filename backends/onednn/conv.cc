@@ -1,8 +1,7 @@
 // Images stay channels-last. Weights are reordered into the layout that each primitive asks for.
-#include "weft/ops/layers/conv.h"
-
 #include "weft/backends/images.h"
 #include "weft/backends/onednn/primitive.h"
+#include "weft/ops/layers/conv_op.h"
 
 namespace weft::detail::onednn {
 namespace {

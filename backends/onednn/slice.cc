@@ -1,11 +1,10 @@
-#include "weft/ops/shape/slice.h"
-
 #include <algorithm>
 #include <cstring>
 
 #include "weft/backends/movement.h"
 #include "weft/backends/onednn/primitive.h"
 #include "weft/core/tensor/strides.h"
+#include "weft/ops/shape/slice_op.h"
 
 namespace weft::detail::onednn {
 namespace {

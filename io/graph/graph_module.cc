@@ -11,6 +11,7 @@
 #include "weft/ops/create/random_bits.h"
 #include "weft/ops/elementwise/binary.h"
 #include "weft/ops/shape/reshape.h"
+#include "weft/ops/rules.h"
 
 namespace weft {
 namespace detail {

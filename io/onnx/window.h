@@ -1,6 +1,6 @@
 #pragma once
 
-#include "weft/ops/ops.h"
+#include "weft/ops/rules.h"
 
 namespace weft::detail::onnx {
 

@@ -4,7 +4,7 @@
 
 #include "weft/core/graph/node.h"
 #include "weft/nn/layers/initial.h"
-#include "weft/ops/ops.h"
+#include "weft/ops/rules.h"
 
 namespace weft::nn {
 namespace {

@@ -5,6 +5,7 @@
 #include "weft/core/graph/node.h"
 #include "weft/nn/layers/initial.h"
 #include "weft/ops/ops.h"
+#include "weft/ops/shape/broadcast_op.h"
 
 namespace weft::nn {
 namespace {

@@ -3,7 +3,7 @@
 #include "weft/core/graph/node.h"
 #include "weft/nn/layers/initial.h"
 #include "weft/nn/layers/recurrence.h"
-#include "weft/ops/ops.h"
+#include "weft/ops/rules.h"
 
 namespace weft::nn {
 

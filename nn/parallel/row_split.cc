@@ -5,6 +5,13 @@
 #include "weft/core/graph/op/attributes.h"
 #include "weft/ops/builtin.h"
 #include "weft/ops/expand.h"
+#include "weft/ops/index/gather_op.h"
+#include "weft/ops/reduce/cumulative_op.h"
+#include "weft/ops/reduce/reduce_op.h"
+#include "weft/ops/shape/broadcast_op.h"
+#include "weft/ops/shape/concat_op.h"
+#include "weft/ops/shape/slice_op.h"
+#include "weft/ops/shape/transpose_op.h"
 
 namespace weft::detail {
 namespace {

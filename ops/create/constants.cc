@@ -1,38 +1,10 @@
-#include "weft/ops/create/constants.h"
-
-#include "weft/core/graph/node.h"
 #include "weft/ops/builtin.h"
+#include "weft/ops/create/constants_op.h"
 #include "weft/ops/elementwise/cast_op.h"
+#include "weft/ops/shape/broadcast_op.h"
 
 namespace weft {
 namespace detail {
-namespace {
-
-struct Iota {
-  static constexpr auto signature = "iota() -> y";
-  Dim count;
-
-  void fields(Fields& f) { f.required("count", count); }
-  TensorType infer() const { return {i64, {count}}; }
-};
-
-struct SizeValue {
-  static constexpr auto signature = "size_value() -> y";
-  Dim size;
-  DType dtype = i64;
-
-  void fields(Fields& f) {
-    f.required("size", size);
-    f("dtype", dtype);
-  }
-  TensorType infer() const {
-    if (size.is_constant()) require(holds(dtype, size.value()), "{} cannot hold the size {}", dtype, size);
-    return {dtype, {}};
-  }
-  Value decompose(const Graph& graph) const { return graph.constant(Tensor::full(dtype, {}, size.value())); }
-};
-
-}  // namespace
 
 bool holds(DType dtype, const Scalar& number) {
   if (is_inexact(dtype)) return is_complex(dtype) || number.as<std::complex<double>>().imag() == 0;

@@ -31,13 +31,4 @@ Value eye(const Graph& graph, const Dim& size, DType dtype = f32, Location where
 /// A size as a 0-D value.
 Value size_value(const Graph& graph, const Dim& size, DType dtype = i64, Location where = {});
 
-namespace detail {
-
-/// Whether the number survives conversion to the dtype, but for the rounding of floats.
-bool holds(DType dtype, const Scalar& number);
-
-/// Whether every element of `x` is known to be this number.
-bool is_filled_with(const Value& x, double number);
-
-}  // namespace detail
 }  // namespace weft

@@ -1,51 +1,15 @@
-#include "weft/ops/create/random.h"
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numbers>
 
-#include "weft/core/graph/node.h"
 #include "weft/ops/builtin.h"
 #include "weft/ops/create/random_bits.h"
+#include "weft/ops/create/random_op.h"
 
 namespace weft {
 namespace detail {
-
-void RandomDraw::fields(Fields& f) {
-  f.required("shape", shape);
-  f("stream", stream);
-}
-
-TensorType RandomDraw::infer(const TensorType& state) const {
-  require_type("the state", &state, {i64, {2}});
-  return {i64, shape};
-}
-
 namespace {
-
-/// The top 63 bits of each word.
-struct RandomBits : RandomDraw {
-  static constexpr auto signature = "random_bits(state: index) -> y";
-};
-
-struct RandomPermutation : RandomDraw {
-  static constexpr auto signature = "random_permutation(state: index) -> y";
-};
-
-struct RandomUniform : RandomDraw {
-  static constexpr auto signature = "random_uniform(state: index) -> y";
-  DType dtype = f32;
-
-  void fields(Fields& f) {
-    RandomDraw::fields(f);
-    f("dtype", dtype);
-  }
-  TensorType infer(const TensorType& state) const {
-    require(dtype == f32 || dtype == f64, "draws floats, not {}", dtype);
-    return {dtype, RandomDraw::infer(state).shape};
-  }
-};
 
 struct RandomIntegers : RandomDraw {
   static constexpr auto signature = "random_integers(state: index) -> y";

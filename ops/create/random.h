@@ -22,16 +22,4 @@ Value random_categorical(const Located& logits, const Rng& rng);
 /// Sets each element to 0 with the given probability, and scales the others to keep the mean.
 Value dropout(const Located& x, double probability, const Rng& rng);
 
-namespace detail {
-
-/// What the random ops share. Each is a pure function of the state and the stream.
-struct RandomDraw {
-  Shape shape;
-  int64_t stream = 0;
-
-  void fields(Fields& f);
-  TensorType infer(const TensorType& state) const;
-};
-
-}  // namespace detail
 }  // namespace weft

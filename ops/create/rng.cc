@@ -28,6 +28,11 @@ Tensor drawn(const Sizes& sizes, DType dtype, const Draw& draw) {
 Rng::Rng(uint64_t seed)
     : state_(Tensor::from<int64_t>({static_cast<int64_t>(seed), 0}), "rng"), streams_(std::make_shared<int64_t>(0)) {}
 
+int64_t Rng::new_stream() const {
+  require(streams_ != nullptr, "an Rng is used after it was moved from");
+  return ++*streams_;
+}
+
 uint64_t Rng::next_host_seed() const {
   Tensor state = state_.value();
   const std::span<int64_t> words = state.data<int64_t>();

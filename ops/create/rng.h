@@ -25,8 +25,8 @@ class Rng {
   /// The int64 numbers below `count`, in random order.
   Tensor permutation(int64_t count) const;
 
-  /// A number that no other random node of this generator has. Not public API.
-  int64_t new_stream() const { return ++*streams_; }
+  /// A number that no earlier call gave. A random op takes one, so that it draws other numbers than the rest.
+  int64_t new_stream() const;
 
  private:
   uint64_t next_host_seed() const;

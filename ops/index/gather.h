@@ -23,17 +23,4 @@ Value one_hot(const Located& ids, const Dim& classes, DType dtype = f32);
 /// `length` elements along an axis, from `start`, a 0-D index in [0, size - length] that is known only at run time.
 Value dynamic_slice(const Located& x, const Value& start, int64_t axis, const Dim& length);
 
-namespace detail {
-
-struct Indexing {
-  int64_t axis = 0;
-  bool wraps = true;  ///< Whether negative indices count from the end, or are errors.
-
-  void fields(Fields& f);
-};
-
-/// `take_along_axis` on the last axis, for one index in each row that may not be negative.
-Value pick_from_rows(const Value& rows, const Value& index);
-
-}  // namespace detail
 }  // namespace weft

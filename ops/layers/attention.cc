@@ -6,19 +6,21 @@
 
 namespace weft {
 namespace detail {
-
-void Attending::fields(Fields& f) {
-  f("causal", causal);
-  f("scale", scale);
-}
-
 namespace {
 
 using V = const Value&;
 
 Shape batch_of(const TensorType& x) { return sub_shape(x.shape, 0, x.rank() - 2); }
 
-struct Scoring : Attending {
+/// What attention and its grad op share.
+struct Scoring {
+  bool causal = false;
+  std::optional<double> scale;
+
+  void fields(Fields& f) {
+    f("causal", causal);
+    f("scale", scale);
+  }
   TensorType result(const TensorType& q, const TensorType& k, const TensorType& v, const TensorType* mask) const {
     require_kind(q, floats);
     require_same_dtype(q, &k);
@@ -67,6 +69,7 @@ struct AttentionGrad : Scoring {
 
 struct Attention : Scoring {
   static constexpr auto signature = "attention(q, k, v, mask?) -> y";
+  static constexpr OpTraits traits{.product = true};
 
   TensorType infer(const TensorType& q, const TensorType& k, const TensorType& v, const TensorType* mask) const {
     return result(q, k, v, mask);
@@ -85,7 +88,7 @@ void register_attention_ops(OpRegistry& ops) { ops.add<Attention, AttentionGrad>
 }  // namespace detail
 
 Value attention(const Located& q, const Value& k, const Value& v, const AttentionOptions& options) {
-  return apply_op(detail::Attention{{{options.causal, options.scale}}}, {q, k, v, options.mask}, q.where);
+  return apply_op(detail::Attention{{options.causal, options.scale}}, {q, k, v, options.mask}, q.where);
 }
 
 }  // namespace weft

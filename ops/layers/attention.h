@@ -17,15 +17,4 @@ struct AttentionOptions {
 /// softmax(scale * q * transpose(k)) * v, for inputs of [..., time, width]. A query that sees no key gives zeros.
 Value attention(const Located& q, const Value& k, const Value& v, const AttentionOptions& options = {});
 
-namespace detail {
-
-/// What attention and its grad op share.
-struct Attending {
-  bool causal = false;
-  std::optional<double> scale;
-
-  void fields(Fields& f);
-};
-
-}  // namespace detail
 }  // namespace weft

@@ -1,16 +1,8 @@
-#include "weft/ops/layers/conv.h"
-
 #include "weft/ops/builtin.h"
+#include "weft/ops/layers/conv_op.h"
 
 namespace weft {
 namespace detail {
-
-void Convolution::fields(Fields& f) {
-  f("stride", stride);
-  f("padding", padding);
-  f("dilation", dilation);
-  f("groups", groups);
-}
 
 void Convolution::resolve() {
   resolve_per_axis("stride", stride, 2, 1);
@@ -39,89 +31,10 @@ namespace {
 
 using V = const Value&;
 
-Convolution in_nchw(Convolution convolution) {
-  convolution.format = DataFormat::nchw;
-  return convolution;
-}
-
-struct ConvolutionBackward : Convolution {
-  void check(const TensorType& x, const TensorType& weight, const TensorType& dout) const {
-    require(x.rank() == 4, "takes a batch of images, not {}", x);
-    require_type("dout", &dout, result(x, weight));
-  }
-};
-
-// A convolution is linear in each of x, the weight and dout, so these three ops are each other's gradients.
-Value convolve(const Convolution& convolution, V x, V weight, V bias = {});
-Value input_gradient(const Convolution& convolution, V x, V weight, V dout);
-Value weight_gradient(const Convolution& convolution, V x, V weight, V dout);
-
-struct Conv2dGradInput : ConvolutionBackward {
-  static constexpr auto signature = "conv2d_grad_input(x: shape, weight, dout) -> dx";
-
-  TensorType infer(const TensorType& x, const TensorType& weight, const TensorType& dout) const {
-    check(x, weight, dout);
-    return x;
-  }
-  Gradients gradient(const Backward& b) const {
-    return {{}, weight_gradient(*this, b.dout(), b.input(1), b.input(2)), convolve(*this, b.dout(), b.input(1))};
-  }
-};
-
-struct Conv2dGradWeight : ConvolutionBackward {
-  static constexpr auto signature = "conv2d_grad_weight(x, weight: shape, dout) -> dweight";
-
-  TensorType infer(const TensorType& x, const TensorType& weight, const TensorType& dout) const {
-    check(x, weight, dout);
-    return weight;
-  }
-  Gradients gradient(const Backward& b) const {
-    return {input_gradient(*this, b.input(0), b.dout(), b.input(2)), {}, convolve(*this, b.input(0), b.dout())};
-  }
-};
-
-struct Conv2d : Convolution {
-  static constexpr auto signature = "conv2d(x, weight, bias?) -> y";
-
-  void fields(Fields& f) {
-    Convolution::fields(f);
-    f("data_format", format);
-  }
-  TensorType infer(const TensorType& x, const TensorType& weight, const TensorType* bias) const {
-    TensorType y = result(x, weight);
-    require_type("the bias", bias, {x.dtype, {weight.dim(0)}});
-    return y;
-  }
-  Gradients gradient(const Backward& b) const {
-    const Value &x = b.input(0), &weight = b.input(1), &dout = b.dout();
-    if (!is_nchw(x.type(), format)) return {};
-    return b.each([&] { return input_gradient(*this, x, weight, dout); },
-                  [&] { return weight_gradient(*this, x, weight, dout); },
-                  [&] {
-                    return sum(dout, {0, 2, 3});
-                  });
-  }
-  Value decompose(V x, V weight, V bias) const {
-    if (is_nchw(x.type(), format)) return {};
-    return from_nchw(convolve(in_nchw(*this), to_nchw(x, format), weight, bias), x.rank(), format);
-  }
-};
-
-Value convolve(const Convolution& convolution, V x, V weight, V bias) {
-  return apply_op(Conv2d{convolution}, {x, weight, bias});
-}
-
-Value input_gradient(const Convolution& convolution, V x, V weight, V dout) {
-  return apply_op(Conv2dGradInput{{convolution}}, {x, weight, dout});
-}
-
-Value weight_gradient(const Convolution& convolution, V x, V weight, V dout) {
-  return apply_op(Conv2dGradWeight{{convolution}}, {x, weight, dout});
-}
-
 /// A convolution of images that are one pixel high.
 struct Conv1d : Convolution {
   static constexpr auto signature = "conv1d(x, weight, bias?) -> y";
+  static constexpr OpTraits traits{.product = true};
 
   void resolve() {
     resolve_per_axis("stride", stride, 1, 1);
@@ -142,12 +55,13 @@ struct Conv1d : Convolution {
     return y;
   }
   Value decompose(V x, V weight, V bias) const {
-    return squeeze(convolve(flat(), unsqueeze(x, {-2}), unsqueeze(weight, {-2}), bias), {-2});
+    return squeeze(flat().convolve(unsqueeze(x, {-2}), unsqueeze(weight, {-2}), bias), {-2});
   }
 };
 
 struct Conv2dTranspose : Convolution {
   static constexpr auto signature = "conv2d_transpose(x, weight, bias?) -> y";
+  static constexpr OpTraits traits{.product = true};
   Sizes output_padding{0};
 
   void fields(Fields& f) {
@@ -183,7 +97,7 @@ struct Conv2dTranspose : Convolution {
     // Output padding of a whole stride makes room for windows that x has no element for.
     const Shape missing{0, 0, output_padding[0] / stride[0], output_padding[1] / stride[1]};
     const Value dout = pad(to_nchw(x, format), Shape(4, 0), missing);
-    const Value y = input_gradient(in_nchw(*this), zeros(x.graph(), {n, c, h, w}, x.dtype()), weight, dout);
+    const Value y = in_nchw().input_gradient(zeros(x.graph(), {n, c, h, w}, x.dtype()), weight, dout);
     return from_nchw(bias.defined() ? add(y, bias, 1) : y, x.rank(), format);
   }
 };
@@ -195,6 +109,16 @@ Convolution convolution_of(const Options& options) {
 }
 
 }  // namespace
+
+Value Convolution::convolve(V x, V weight, V bias) const { return apply_op(Conv2d{*this}, {x, weight, bias}); }
+
+Value Convolution::input_gradient(V x, V weight, V dout) const {
+  return apply_op(Conv2dGradInput{{*this}}, {x, weight, dout});
+}
+
+Value Convolution::weight_gradient(V x, V weight, V dout) const {
+  return apply_op(Conv2dGradWeight{{*this}}, {x, weight, dout});
+}
 
 void register_conv_ops(OpRegistry& ops) {
   ops.add<Conv1d, Conv2d, Conv2dGradInput, Conv2dGradWeight, Conv2dTranspose>();

@@ -38,20 +38,4 @@ struct Conv2dTransposeOptions {
 Value conv2d_transpose(const Operand& x, const Operand& weight, const Operand& bias = {},
                        const Conv2dTransposeOptions& options = {});
 
-namespace detail {
-
-/// What conv2d and its two grad ops share. The grad ops, and all kernels, take NCHW batches only.
-struct Convolution {
-  Sizes stride{1};
-  Sizes padding{0};
-  Sizes dilation{1};
-  int64_t groups = 1;
-  DataFormat format = DataFormat::nchw;
-
-  void fields(Fields& f);
-  void resolve();
-  TensorType result(const TensorType& x, const TensorType& weight) const;
-};
-
-}  // namespace detail
 }  // namespace weft

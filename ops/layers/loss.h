@@ -7,8 +7,7 @@ namespace weft {
 
 /// What becomes of the losses of the elements.
 enum class LossReduction : uint8_t { mean, sum, none };
-
-/// The names of the enumerators, for `Fields`.
+/// The names of the enumerators, which let an op have one as an attribute.
 std::span<const std::string_view> names_of(LossReduction);
 
 /// The squared difference.

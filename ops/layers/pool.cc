@@ -1,6 +1,5 @@
-#include "weft/ops/layers/pool.h"
-
 #include "weft/ops/builtin.h"
+#include "weft/ops/layers/pool_op.h"
 
 namespace weft {
 namespace detail {
@@ -31,105 +30,6 @@ TensorType Pooling::result(const TensorType& x) const {
 
 namespace {
 
-struct Windows : Pooling {
-  void fields(Fields& f) {
-    f.required("kernel_size", kernel_size);
-    f("stride", stride);
-    f("padding", padding);
-    f("ceil_mode", ceil_mode);
-  }
-  TensorType batch_result(const TensorType& x) const {
-    require(x.rank() == 4, "takes a batch of images, not {}", x);
-    return result(x);
-  }
-};
-
-struct MaxWindows : Windows {
-  void fields(Fields& f) {
-    Windows::fields(f);
-    f("dilation", dilation);
-  }
-};
-
-struct AvgWindows : Windows {
-  void fields(Fields& f) {
-    Windows::fields(f);
-    f("count_include_pad", count_include_pad);
-  }
-};
-
-/// The op that users apply, which takes any data format.
-template <class Self, class Base>
-struct Forward : Base {
-  void fields(Fields& f) {
-    Base::fields(f);
-    f("data_format", this->format);
-  }
-  TensorType infer(const TensorType& x) const { return this->result(x); }
-  Value decompose(const Value& x) const {
-    if (is_nchw(x.type(), this->format)) return {};
-    Self plain{*this};
-    plain.format = DataFormat::nchw;
-    return from_nchw(apply_op(plain, {to_nchw(x, this->format)}), x.rank(), this->format);
-  }
-};
-
-/// Adds each element of dout at the place where its window of x is largest.
-struct MaxPool2dGrad : MaxWindows {
-  static constexpr auto signature = "max_pool2d_grad(x: constant, dout) -> dx";
-
-  TensorType infer(const TensorType& x, const TensorType& dout) const {
-    require_type("dout", &dout, batch_result(x));
-    return x;
-  }
-  Gradients gradient(const Backward& b) const;
-};
-
-/// Takes from each window of `values` the place where that window of x is largest.
-struct MaxPool2dSelect : MaxWindows {
-  static constexpr auto signature = "max_pool2d_select(x: constant, values) -> y";
-
-  TensorType infer(const TensorType& x, const TensorType& values) const {
-    require_type("values", &values, x);
-    return batch_result(x);
-  }
-  Gradients gradient(const Backward& b) const { return {{}, apply_op(MaxPool2dGrad{*this}, {b.input(), b.dout()})}; }
-};
-
-Gradients MaxPool2dGrad::gradient(const Backward& b) const {
-  return {{}, apply_op(MaxPool2dSelect{*this}, {b.input(), b.dout()})};
-}
-
-struct MaxPool2d : Forward<MaxPool2d, MaxWindows> {
-  static constexpr auto signature = "max_pool2d(x) -> y";
-
-  Gradients gradient(const Backward& b) const {
-    if (!is_nchw(b.input().type(), format)) return {};
-    return {apply_op(MaxPool2dGrad{*this}, {b.input(), b.dout()})};
-  }
-};
-
-struct AvgPool2dGrad : AvgWindows {
-  static constexpr auto signature = "avg_pool2d_grad(x: shape, dout) -> dx";
-
-  TensorType infer(const TensorType& x, const TensorType& dout) const {
-    require_type("dout", &dout, batch_result(x));
-    return x;
-  }
-  Gradients gradient(const Backward& b) const;
-};
-
-struct AvgPool2d : Forward<AvgPool2d, AvgWindows> {
-  static constexpr auto signature = "avg_pool2d(x) -> y";
-
-  Gradients gradient(const Backward& b) const {
-    if (!is_nchw(b.input().type(), format)) return {};
-    return {apply_op(AvgPool2dGrad{*this}, {b.input(), b.dout()})};
-  }
-};
-
-Gradients AvgPool2dGrad::gradient(const Backward& b) const { return {{}, apply_op(AvgPool2d{{*this}}, {b.dout()})}; }
-
 template <class T, class Options>
 T pooling_of(HeightWidth kernel_size, const Options& options) {
   T op{};
@@ -142,6 +42,12 @@ T pooling_of(HeightWidth kernel_size, const Options& options) {
 }
 
 }  // namespace
+
+Gradients MaxPool2dGrad::gradient(const Backward& b) const {
+  return {{}, apply_op(MaxPool2dSelect{*this}, {b.input(), b.dout()})};
+}
+
+Gradients AvgPool2dGrad::gradient(const Backward& b) const { return {{}, apply_op(AvgPool2d{{*this}}, {b.dout()})}; }
 
 void register_pool_ops(OpRegistry& ops) {
   ops.add<MaxPool2d, MaxPool2dGrad, MaxPool2dSelect, AvgPool2d, AvgPool2dGrad>();

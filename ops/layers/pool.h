@@ -27,21 +27,4 @@ struct AvgPoolOptions {
 /// The mean of each window.
 Value avg_pool2d(const Located& x, HeightWidth kernel_size, const AvgPoolOptions& options = {});
 
-namespace detail {
-
-/// What the pooling ops and their grad ops share. The grad ops, and all kernels, take NCHW batches only.
-struct Pooling {
-  Sizes kernel_size;
-  Sizes stride;
-  Sizes padding{0};
-  Sizes dilation{1};
-  bool ceil_mode = false;
-  bool count_include_pad = true;
-  DataFormat format = DataFormat::nchw;
-
-  void resolve();
-  TensorType result(const TensorType& x) const;
-};
-
-}  // namespace detail
 }  // namespace weft

@@ -10,8 +10,7 @@ Value adaptive_avg_pool2d(const Located& x, const Shape& output_size);
 
 /// `nearest` rounds down.
 enum class Interpolation : uint8_t { nearest, bilinear };
-
-/// The names of the enumerators, for `Fields`.
+/// The names of the enumerators, which let an op have one as an attribute.
 std::span<const std::string_view> names_of(Interpolation);
 
 struct InterpolateOptions {

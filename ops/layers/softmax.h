@@ -10,15 +10,4 @@ Value softmax(const Located& x, int64_t axis = -1);
 /// log(softmax(x)), without underflow.
 Value log_softmax(const Located& x, int64_t axis = -1);
 
-namespace detail {
-
-/// What the two ops and their grad ops share.
-struct AlongRows {
-  int64_t axis = -1;
-
-  void fields(Fields& f) { f("axis", axis); }
-  TensorType infer(const InputTypes& inputs) const;
-};
-
-}  // namespace detail
 }  // namespace weft

@@ -1,6 +1,5 @@
-#include "weft/ops/reduce/cumulative.h"
-
 #include "weft/ops/builtin.h"
+#include "weft/ops/reduce/cumulative_op.h"
 
 namespace weft {
 namespace detail {

@@ -40,34 +40,4 @@ Value all(const Located& x, const ReducedAxes& axes = {}, bool keepdim = false);
 Value argmax(const Located& x, int64_t axis, bool keepdim = false);
 Value argmin(const Located& x, int64_t axis, bool keepdim = false);
 
-namespace detail {
-
-struct Reduction {
-  std::optional<Axes> axes;
-  bool keepdim = false;
-
-  void fields(Fields& f);
-  /// For each axis of x, whether it is reduced.
-  std::vector<bool> reduced(const TensorType& x) const;
-  TensorType result(const TensorType& x, bool keep) const;
-};
-
-struct ArgExtreme {
-  int64_t axis = 0;
-  bool keepdim = false;
-
-  void fields(Fields& f);
-  TensorType infer(const TensorType& x) const;
-};
-
-/// The largest element along these axes, which stay and may be empty. It has a zero gradient.
-Value detached_max(const Value& x, const std::optional<Axes>& axes);
-/// x less its mean along these axes. It is centred twice, as rounding a large mean leaves an offset.
-Value centred(const Value& x, const Axes& axes);
-/// x, as int64 if it holds bools or integers too small for their own sums.
-Value countable(const Located& x);
-/// The sum in the dtype of x, whatever that is.
-Value wrapping_sum(const Value& x, const Axes& axes, bool keepdim);
-
-}  // namespace detail
 }  // namespace weft

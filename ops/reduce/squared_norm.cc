@@ -1,8 +1,8 @@
 #include "weft/ops/reduce/squared_norm.h"
 
-#include "weft/core/graph/node.h"
 #include "weft/ops/builtin.h"
 #include "weft/ops/elementwise/cast_op.h"
+#include "weft/ops/reduce/reduce_op.h"
 
 namespace weft::detail {
 namespace {
@@ -27,10 +27,7 @@ Value cofactor(V x, V n, int depth = 4) {
 
 }  // namespace
 
-bool is_norm(V x) {
-  static const Signature& norm = builtin_ops()["norm"].signature();
-  return &producer(unwidened(x)).op.signature() == &norm;
-}
+bool is_norm(V x) { return producer(unwidened(x)).op.get_if<Norm>() != nullptr; }
 
 Value smoothed_product(V x, V y) {
   if (!is_norm(y) && !is_norm(x)) return {};

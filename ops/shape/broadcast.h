@@ -13,19 +13,4 @@ Value sum_to(const Located& x, const Shape& shape);
 /// Repeats all of x, `repeats[i]` times along axis i. The two are aligned at their last axes.
 Value tile(const Located& x, const Shape& repeats);
 
-namespace detail {
-
-struct BroadcastTo {
-  static constexpr auto signature = "broadcast_to(x) -> y";
-  static constexpr OpTraits traits{.exact = true};
-  Shape shape;
-
-  void fields(Fields& f) { f.required("shape", shape); }
-  void resolve(const TensorType& x);
-  TensorType infer(const TensorType& x) const;
-  Gradients gradient(const Backward& b) const;
-  Value simplify(const Value& x) const;
-};
-
-}  // namespace detail
 }  // namespace weft

@@ -1,8 +1,7 @@
-#include "weft/ops/shape/concat.h"
-
 #include <algorithm>
 
 #include "weft/ops/builtin.h"
+#include "weft/ops/shape/concat_op.h"
 
 namespace weft {
 namespace detail {

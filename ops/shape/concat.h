@@ -13,17 +13,4 @@ Value stack(const Values& parts, int64_t axis = 0, Location where = {});
 /// Cuts x along an axis into parts of the given sizes, which must add up to its own.
 Values split(const Located& x, const Shape& sections, int64_t axis = 0);
 
-namespace detail {
-
-struct Concat {
-  static constexpr auto signature = "concat(parts...) -> y";
-  static constexpr OpTraits traits{.exact = true};
-  int64_t axis = 0;
-
-  void fields(Fields& f) { f("axis", axis); }
-  TensorType infer(const InputTypes& parts) const;
-  Gradients gradient(const Backward& b) const;
-};
-
-}  // namespace detail
 }  // namespace weft

@@ -1,7 +1,6 @@
-#include "weft/ops/shape/image.h"
-
 #include <algorithm>
 
+#include "weft/ops/shape/image_op.h"
 #include "weft/ops/shape/reshape.h"
 #include "weft/ops/shape/transpose.h"
 

@@ -6,8 +6,7 @@ namespace weft {
 
 /// What fills a margin: a number, the mirror image without the edge, the edge, or the other end.
 enum class PadMode : uint8_t { constant, reflect, replicate, circular };
-
-/// The names of the enumerators, for `Fields`.
+/// The names of the enumerators, which let an op have one as an attribute.
 std::span<const std::string_view> names_of(PadMode);
 
 struct PadOptions {

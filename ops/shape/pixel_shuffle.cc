@@ -1,14 +1,8 @@
-#include "weft/ops/shape/pixel_shuffle.h"
-
 #include "weft/ops/builtin.h"
+#include "weft/ops/shape/pixel_shuffle_op.h"
 
 namespace weft {
 namespace detail {
-
-void PixelRearrangement::fields(Fields& f) {
-  f.required("upscale_factor", factor);
-  f("data_format", format);
-}
 
 TensorType PixelRearrangement::shuffled(const TensorType& x) const {
   require(factor > 0, "the factor must be positive, not {}", factor);
@@ -25,35 +19,6 @@ TensorType PixelRearrangement::unshuffled(const TensorType& x) const {
           factor);
   return image_like(x, format, {n, c * factor * factor, h / factor, w / factor});
 }
-
-namespace {
-
-struct PixelShuffleGrad : PixelRearrangement {
-  static constexpr auto signature = "pixel_shuffle_grad(out_grad) -> dx";
-
-  TensorType infer(const TensorType& out_grad) const { return unshuffled(out_grad); }
-  Gradients gradient(const Backward& b) const { return {pixel_shuffle(b.dout(), factor, format)}; }
-};
-
-struct PixelShuffle : PixelRearrangement {
-  static constexpr auto signature = "pixel_shuffle(x) -> y";
-
-  TensorType infer(const TensorType& x) const { return shuffled(x); }
-  Gradients gradient(const Backward& b) const { return {apply_op(PixelShuffleGrad{*this}, {b.dout()})}; }
-};
-
-struct PixelUnshuffle : PixelRearrangement {
-  static constexpr auto signature = "pixel_unshuffle(x) -> y";
-
-  void fields(Fields& f) {
-    f.required("downscale_factor", factor);
-    f("data_format", format);
-  }
-  TensorType infer(const TensorType& x) const { return unshuffled(x); }
-  Gradients gradient(const Backward& b) const { return {pixel_shuffle(b.dout(), factor, format)}; }
-};
-
-}  // namespace
 
 void register_pixel_shuffle_ops(OpRegistry& ops) { ops.add<PixelShuffle, PixelShuffleGrad, PixelUnshuffle>(); }
 

@@ -1,5 +1,4 @@
-// Ops that change the shape and keep the order of the elements. Each has a second output, `xshape`, of dims
-// [0, x dims...]: it holds no bytes, and its grad op reads it in place of x.
+// Ops that change the shape and keep the order of the elements.
 #pragma once
 
 #include "weft/ops/operand.h"
@@ -19,10 +18,4 @@ Value squeeze(const Located& x, const Axes& axes = {});
 /// Inserts axes of size 1, at these positions of the result.
 Value unsqueeze(const Located& x, const Axes& axes);
 
-namespace detail {
-
-/// Like `reshape`, but adds no node if the shape is the same.
-Value reshaped(const Value& x, const Shape& shape);
-
-}  // namespace detail
 }  // namespace weft

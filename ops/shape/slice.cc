@@ -1,8 +1,8 @@
-#include "weft/ops/shape/slice.h"
-
 #include <algorithm>
 
 #include "weft/ops/builtin.h"
+#include "weft/ops/reduce/reduce_op.h"
+#include "weft/ops/shape/slice_op.h"
 
 namespace weft {
 namespace detail {
@@ -27,40 +27,7 @@ Slicing::Range range_of(const Dim& start, const Dim& end, int64_t step, const Di
   return {first, count, count.may_reach(2) ? step : 1};
 }
 
-struct SliceGrad : Slicing {
-  static constexpr auto signature = "slice_grad(x: shape, out_grad) -> dx";
-
-  TensorType infer(const TensorType& x, const TensorType& out_grad) const {
-    require_type("out_grad", &out_grad, sliced(x));
-    return x;
-  }
-  Gradients gradient(const Backward& b) const { return {{}, slice(b.dout(), *this)}; }
-};
-
-struct Slice : Slicing {
-  static constexpr auto signature = "slice(x) -> y";
-
-  TensorType infer(const TensorType& x) const { return sliced(x); }
-  Gradients gradient(const Backward& b) const { return {apply_op(SliceGrad{*this}, {b.input(), b.dout()})}; }
-};
-
 }  // namespace
-
-// The flag itself becomes unknown until the run, so it hides the size while the graph is built and no longer.
-void Slicing::resolve() {
-  for (Dim& flag : infer_flags) {
-    if (flag == -1) flag = deferred(flag);
-  }
-}
-
-void Slicing::fields(Fields& f) {
-  f.required("axes", axes);
-  f.required("starts", starts);
-  f.required("ends", ends);
-  f("steps", steps);
-  f("infer_flags", infer_flags);
-  f("decrease_axis", decrease_axis);
-}
 
 std::vector<Slicing::Range> Slicing::ranges(const TensorType& x) const {
   const size_t count = axes.size();

@@ -29,22 +29,4 @@ Value slice(const Located& x, const SliceBounds& bounds);
 /// The elements at one position along an axis, which is removed.
 Value select(const Located& x, int64_t axis, const Dim& index);
 
-namespace detail {
-
-struct Slicing : SliceBounds {
-  /// The places `start + i * step` for i below `count`.
-  struct Range {
-    Dim start, count, step;
-  };
-
-  static constexpr OpTraits traits{.exact = true};
-
-  void fields(Fields& f);
-  void resolve();
-  /// What is taken of each axis of x. Shape inference and every kernel go by this.
-  std::vector<Range> ranges(const TensorType& x) const;
-  TensorType sliced(const TensorType& x) const;
-};
-
-}  // namespace detail
 }  // namespace weft

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <random>
 
+#include "weft/ops/rules.h"
+
 namespace weft::testing {
 namespace {
 

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "testing.h"
+#include "weft/ops/rules.h"
 
 using namespace weft;
 using namespace weft::testing;

@@ -1,4 +1,5 @@
 #include "testing.h"
+#include "weft/ops/rules.h"
 
 using namespace weft;
 using namespace weft::testing;

@@ -8,6 +8,7 @@
 #include "scratch.h"
 #include "testing.h"
 #include "weft/io/file.h"
+#include "weft/ops/rules.h"
 
 using namespace weft;
 using namespace weft::testing;

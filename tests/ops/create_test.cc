@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "testing.h"
+#include "weft/ops/rules.h"
 
 using namespace weft;
 using namespace weft::testing;
@@ -21,6 +22,15 @@ Values draws(const Graph& g, const Rng& rng) {
           random_permutation(g, rng, 1000),
           random_categorical(zeros(g, {1000, 7}), rng),
           dropout(ones(g, {100000}), 0.5, rng)};
+}
+
+TEST_CASE("an Rng that was moved from throws") {
+  Rng rng(1);
+  const Rng taken = std::move(rng);
+  // NOLINTBEGIN(bugprone-use-after-move,clang-analyzer-cplusplus.Move): that is what is tried.
+  CHECK_THROWS_AS(random_uniform(Graph(), rng, {2}), Error);
+  CHECK_THROWS_AS(rng.uniform({2}), Error);
+  // NOLINTEND(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include "weft/backends/cpu/kernels/arithmetic.h"
 #include "weft/backends/cpu/simd/simd.h"
 #include "weft/core/tensor/visit_dtype.h"
-#include "weft/ops/index/gather.h"
+#include "weft/ops/index/gather_op.h"
 
 namespace weft::detail::cpu {
 namespace {

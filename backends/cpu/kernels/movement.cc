@@ -7,8 +7,8 @@
 #include "weft/backends/cpu/cuts.h"
 #include "weft/backends/cpu/kernels/strided_copy.h"
 #include "weft/ops/checks.h"
-#include "weft/ops/shape/concat.h"
-#include "weft/ops/shape/slice.h"
+#include "weft/ops/shape/concat_op.h"
+#include "weft/ops/shape/slice_op.h"
 
 namespace weft::detail::cpu {
 namespace {

@@ -1,5 +1,3 @@
-#include "weft/ops/layers/pool.h"
-
 #include <algorithm>
 #include <cstring>
 
@@ -9,6 +7,7 @@
 #include "weft/backends/images.h"
 #include "weft/backends/movement.h"
 #include "weft/core/tensor/storage.h"
+#include "weft/ops/layers/pool_op.h"
 
 namespace weft::detail::cpu {
 namespace {

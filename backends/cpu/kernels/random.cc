@@ -1,11 +1,10 @@
 // Kernels that compute each element from its position.
-#include "weft/ops/create/random.h"
-
 #include <numeric>
 
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/parallel.h"
 #include "weft/ops/create/random_bits.h"
+#include "weft/ops/create/random_op.h"
 
 namespace weft::detail::cpu {
 namespace {

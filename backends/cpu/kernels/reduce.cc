@@ -1,5 +1,3 @@
-#include "weft/ops/reduce/reduce.h"
-
 #include <algorithm>
 #include <cstring>
 #include <limits>
@@ -14,6 +12,7 @@
 #include "weft/core/tensor/visit_dtype.h"
 #include "weft/ops/checks.h"
 #include "weft/ops/elementwise/binary.h"
+#include "weft/ops/reduce/reduce_op.h"
 
 namespace weft::detail::cpu {
 namespace {

@@ -9,7 +9,7 @@
 #include "weft/core/tensor/storage.h"
 #include "weft/ops/checks.h"
 #include "weft/ops/layers/norm.h"
-#include "weft/ops/layers/softmax.h"
+#include "weft/ops/layers/softmax_op.h"
 
 namespace weft::detail::cpu {
 namespace {

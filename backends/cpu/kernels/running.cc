@@ -3,8 +3,8 @@
 #include "weft/backends/cpu/kernels/along_axis.h"
 #include "weft/backends/cpu/kernels/arithmetic.h"
 #include "weft/core/tensor/visit_dtype.h"
-#include "weft/ops/reduce/cumulative.h"
-#include "weft/ops/reduce/reduce.h"
+#include "weft/ops/reduce/cumulative_op.h"
+#include "weft/ops/reduce/reduce_op.h"
 
 namespace weft::detail::cpu {
 namespace {

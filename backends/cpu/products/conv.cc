@@ -1,6 +1,4 @@
 // Convolutions as matrix products whose left operand is read straight from padded channels-last images.
-#include "weft/ops/layers/conv.h"
-
 #include <algorithm>
 #include <cstring>
 #include <map>
@@ -11,6 +9,7 @@
 #include "weft/backends/cpu/products/padded_images.h"
 #include "weft/backends/images.h"
 #include "weft/core/tensor/storage.h"
+#include "weft/ops/layers/conv_op.h"
 
 namespace weft::detail::cpu {
 namespace {

@@ -5,7 +5,7 @@
 #include "weft/backends/cpu/products/gemm.h"
 #include "weft/backends/cpu/products/products.h"
 #include "weft/backends/cpu/winograd/winograd.h"
-#include "weft/ops/layers/conv.h"
+#include "weft/ops/layers/conv_op.h"
 
 namespace weft::detail::cpu {
 namespace {

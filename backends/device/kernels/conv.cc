@@ -2,6 +2,7 @@
 #include "weft/backends/device/kernels/kernels.h"
 #include "weft/backends/device/kernels/windows.h"
 #include "weft/backends/images.h"
+#include "weft/ops/layers/conv_op.h"
 
 namespace weft::detail::device {
 namespace {

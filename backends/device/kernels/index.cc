@@ -1,7 +1,7 @@
 #include "weft/backends/cpu/kernels/along_axis.h"
 #include "weft/backends/cpu/kernels/arithmetic.h"
 #include "weft/backends/device/kernels/kernels.h"
-#include "weft/ops/index/gather.h"
+#include "weft/ops/index/gather_op.h"
 
 namespace weft::detail::device {
 namespace {

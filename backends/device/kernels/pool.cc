@@ -1,9 +1,8 @@
 // A work item computes one element. Gradients gather from the windows that cover a pixel, and so need no atomics.
-#include "weft/ops/layers/pool.h"
-
 #include "weft/backends/device/kernels/kernels.h"
 #include "weft/backends/device/kernels/windows.h"
 #include "weft/backends/images.h"
+#include "weft/ops/layers/pool_op.h"
 
 namespace weft::detail::device {
 namespace {

@@ -1,7 +1,6 @@
 // Kernels that compute each element from its position, as ops/create/random_bits.h does.
-#include "weft/ops/create/random.h"
-
 #include "weft/backends/device/kernels/kernels.h"
+#include "weft/ops/create/random_op.h"
 
 namespace weft::detail::device {
 namespace {

@@ -1,10 +1,9 @@
 // Reductions take one or two passes and no atomics, so that results repeat to the bit.
-#include "weft/ops/reduce/reduce.h"
-
 #include <cmath>
 
 #include "weft/backends/device/kernels/kernels.h"
 #include "weft/ops/elementwise/binary.h"
+#include "weft/ops/reduce/reduce_op.h"
 
 namespace weft::detail::device {
 namespace {

@@ -1,8 +1,8 @@
 // A work item walks along one axis and carries a value.
 #include "weft/backends/cpu/kernels/along_axis.h"
 #include "weft/backends/device/kernels/kernels.h"
-#include "weft/ops/reduce/cumulative.h"
-#include "weft/ops/reduce/reduce.h"
+#include "weft/ops/reduce/cumulative_op.h"
+#include "weft/ops/reduce/reduce_op.h"
 
 namespace weft::detail::device {
 namespace {

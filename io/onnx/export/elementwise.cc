@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "weft/io/onnx/export/lowering.h"
+#include "weft/ops/reduce/reduce_op.h"
 
 namespace weft::detail::onnx {
 namespace {

@@ -5,6 +5,8 @@
 #include "weft/autograd/control/scan.h"
 #include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/export/lowering.h"
+#include "weft/ops/create/random_op.h"
+#include "weft/ops/reduce/cumulative_op.h"
 
 namespace weft::detail::onnx {
 namespace {

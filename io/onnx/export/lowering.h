@@ -4,8 +4,7 @@
 #include "weft/core/graph/function.h"
 #include "weft/io/onnx/private_ops.h"
 #include "weft/io/onnx/proto.h"
-#include "weft/ops/checks.h"
-#include "weft/ops/ops.h"
+#include "weft/ops/rules.h"
 
 namespace weft::detail::onnx {
 

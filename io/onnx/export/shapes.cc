@@ -2,6 +2,12 @@
 #include <algorithm>
 
 #include "weft/io/onnx/export/lowering.h"
+#include "weft/ops/index/gather_op.h"
+#include "weft/ops/shape/concat_op.h"
+#include "weft/ops/shape/image_op.h"
+#include "weft/ops/shape/pixel_shuffle_op.h"
+#include "weft/ops/shape/slice_op.h"
+#include "weft/ops/shape/transpose_op.h"
 
 namespace weft::detail::onnx {
 namespace {

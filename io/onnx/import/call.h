@@ -5,8 +5,7 @@
 
 #include "weft/io/onnx/import/known_values.h"
 #include "weft/io/onnx/proto.h"
-#include "weft/ops/checks.h"
-#include "weft/ops/ops.h"
+#include "weft/ops/rules.h"
 
 namespace weft::detail::onnx {
 

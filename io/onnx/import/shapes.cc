@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "weft/io/onnx/import/call.h"
+#include "weft/ops/shape/image_op.h"
 
 namespace weft::detail::onnx {
 namespace {

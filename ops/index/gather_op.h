@@ -1,0 +1,73 @@
+#pragma once
+
+#include "weft/ops/rules.h"
+
+namespace weft::detail {
+
+struct Indexing {
+  int64_t axis = 0;
+  bool wraps = true;  ///< Whether negative indices count from the end, or are errors.
+
+  void fields(Fields& f) {
+    f("axis", axis);
+    f("wraps", wraps);
+  }
+};
+
+struct Gather : Indexing {
+  static constexpr auto signature = "gather(x, index: index) -> y";
+  static constexpr OpTraits traits{.exact = true};
+
+  TensorType infer(const TensorType& x, const TensorType& index) const {
+    require_index(index);
+    const int64_t along = normalize_axis(axis, x);
+    return {x.dtype,
+            joined(joined(sub_shape(x.shape, 0, along), index.shape), sub_shape(x.shape, along + 1, x.rank()))};
+  }
+  Gradients gradient(const Backward& b) const;
+};
+
+struct IndexAdd : Indexing {
+  static constexpr auto signature = "index_add(x, index: index, rows) -> y";
+
+  TensorType infer(const TensorType& x, const TensorType& index, const TensorType& rows) const {
+    // As in PyTorch, the one row of a 0-D index may keep its axis.
+    const bool keeps_axis = index.rank() == 0 && rows.rank() == x.rank();
+    require_type("rows", &rows, Gather{*this}.infer(x, keeps_axis ? TensorType{index.dtype, {1}} : index));
+    return x;
+  }
+  Gradients gradient(const Backward& b) const {
+    return {b.dout(), {}, reshaped(apply_op(Gather{*this}, {b.dout(), b.input(1)}), b.input(2).shape())};
+  }
+};
+
+struct TakeAlongAxis : Indexing {
+  static constexpr auto signature = "take_along_axis(x, index: index) -> y";
+  static constexpr OpTraits traits{.exact = true};
+
+  TensorType infer(const TensorType& x, const TensorType& index) const {
+    require_index(index);
+    const int64_t along = normalize_axis(axis, x);
+    require(index.rank() == x.rank(), "the index, {}, does not have the rank of {}", index, x);
+    for (int64_t k = 0; k < x.rank(); ++k) {
+      require(k == along || x.shape[k].may_reach(index.shape[k]), "the index, {}, is longer than {} on axis {}", index,
+              x, k);
+    }
+    return {x.dtype, index.shape};
+  }
+  Gradients gradient(const Backward& b) const;
+};
+
+struct AddAlongAxis : Indexing {
+  static constexpr auto signature = "add_along_axis(x, index: index, values) -> y";
+
+  TensorType infer(const TensorType& x, const TensorType& index, const TensorType& values) const {
+    require_type("values", &values, TakeAlongAxis{*this}.infer(x, index));
+    return x;
+  }
+  Gradients gradient(const Backward& b) const {
+    return {b.dout(), {}, apply_op(TakeAlongAxis{*this}, {b.dout(), b.input(1)})};
+  }
+};
+
+}  // namespace weft::detail

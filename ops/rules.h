@@ -1,0 +1,30 @@
+// What gradient rules and decompositions are written with: the public ops, the checks, and a few more functions.
+#pragma once
+
+#include "weft/ops/checks.h"
+#include "weft/ops/ops.h"
+
+namespace weft::detail {
+
+/// Like `reshape`, but adds no node if the shape is the same.
+Value reshaped(const Value& x, const Shape& shape);
+/// Whether the number survives conversion to the dtype, but for the rounding of floats.
+bool holds(DType dtype, const Scalar& number);
+/// Whether every element of `x` is known to be this number.
+bool is_filled_with(const Value& x, double number);
+/// `take_along_axis` on the last axis, for one index in each row that may not be negative.
+Value pick_from_rows(const Value& rows, const Value& index);
+/// For each element, the product of the others in its row. It divides by nothing, so zeros are ordinary to any order.
+Value product_of_others(const Value& rows);
+/// The largest element along these axes, which stay and may be empty. It has a zero gradient.
+Value detached_max(const Value& x, const std::optional<Axes>& axes);
+/// x less its mean along these axes. It is centred twice, as rounding a large mean leaves an offset.
+Value centred(const Value& x, const Axes& axes);
+/// x, as int64 if it holds bools or integers too small for their own sums.
+Value countable(const Located& x);
+/// The sum in the dtype of x, whatever that is.
+Value wrapping_sum(const Value& x, const Axes& axes, bool keepdim);
+/// The order of axes that undoes `perm`.
+Axes inverse_permutation(const Axes& perm);
+
+}  // namespace weft::detail

@@ -102,11 +102,7 @@ class BackwardPass {
   void sweep_decomposition(const Node& node, const Values& douts, int depth) {
     if (depth == max_decomposition_depth) fail_at(data_.ambient, "its decomposition never ends");
     const int32_t first_added = data_.size();
-    Values inputs = values_of(graph_, node.inputs);
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      const bool is_constant = node.op.signature().input(i).role == InputRole::constant && inputs[i].defined();
-      if (is_constant && is_inexact(inputs[i].dtype())) inputs[i] = stop_gradient(inputs[i]);
-    }
+    const Values inputs = with_constants_stopped(node.op, values_of(graph_, node.inputs));
     const Values results = expand(graph_, node.op, inputs, node.outputs);
     if (results.empty()) fail_at(data_.ambient, message("{} has neither a rule nor a decomposition", node.op.name()));
     check_stand_ins(node, results);

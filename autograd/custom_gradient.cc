@@ -88,8 +88,6 @@ Closure traced_rule(const ValueList& inputs, const std::vector<TensorType>& resu
 
 }  // namespace
 
-Op blank_custom_gradient() { return CustomGradient{}; }
-
 }  // namespace detail
 
 Values custom_gradient(const ValueList& inputs, const GraphFunction& forward,

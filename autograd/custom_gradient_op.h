@@ -24,6 +24,4 @@ struct CustomGradient {
   void require_rule(const Backward& b) const;
 };
 
-Op blank_custom_gradient();
-
 }  // namespace weft::detail

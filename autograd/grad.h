@@ -9,16 +9,6 @@
 #include "weft/core/graph/value.h"
 
 namespace weft {
-namespace detail {
-
-template <class T>
-concept ValueOrParameter = std::derived_from<T, Value> || std::same_as<T, Parameter>;
-
-inline Values list_of(const Value& value) { return {value}; }
-inline Parameters list_of(const Parameter& parameter) { return {parameter}; }
-
-}  // namespace detail
-
 /// An argument that is one Value or several, and the line that passed it.
 struct ValueList : Values {
   ValueList() = default;
@@ -35,10 +25,16 @@ struct ValueList : Values {
 Values grad(const ValueList& of, const Values& wrt, const ValueList& seeds = {});
 /// The same with respect to parameters, over all of their uses in the graph.
 Values grad(const ValueList& of, const Parameters& wrt, const ValueList& seeds = {});
-/// The same with respect to one Value or one Parameter.
-template <detail::ValueOrParameter T>
+/// The same with respect to one Value.
+template <std::derived_from<Value> T>
 Value grad(const ValueList& of, const T& wrt, const ValueList& seeds = {}) {
-  return grad(of, detail::list_of(wrt), seeds)[0];
+  return grad(of, Values{wrt}, seeds)[0];
+}
+
+/// The same with respect to one Parameter.
+template <std::same_as<Parameter> T>
+Value grad(const ValueList& of, const T& wrt, const ValueList& seeds = {}) {
+  return grad(of, Parameters{wrt}, seeds)[0];
 }
 
 /// Forward mode: how each of `of` changes when each of `wrt` moves along its tangent.

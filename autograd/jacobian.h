@@ -27,10 +27,16 @@ Value hessian(const Located& y, const Value& x, JacobianOptions options = {});
 Values hvp(const Located& y, const Values& wrt, const ValueList& vectors);
 /// The same with respect to parameters.
 Values hvp(const Located& y, const Parameters& wrt, const ValueList& vectors);
-/// The same with respect to one Value or one Parameter.
-template <detail::ValueOrParameter T>
+/// The same with respect to one Value.
+template <std::derived_from<Value> T>
 Value hvp(const Located& y, const T& wrt, const Value& vector) {
-  return hvp(y, detail::list_of(wrt), vector)[0];
+  return hvp(y, Values{wrt}, vector)[0];
+}
+
+/// The same with respect to one Parameter.
+template <std::same_as<Parameter> T>
+Value hvp(const Located& y, const T& wrt, const Value& vector) {
+  return hvp(y, Parameters{wrt}, vector)[0];
 }
 
 }  // namespace weft

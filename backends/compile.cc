@@ -12,7 +12,8 @@ namespace {
 constexpr int max_threads = 1024;
 
 KernelRegistry builtin_kernels() {
-  KernelRegistry kernels;
+  KernelRegistry registry;
+  detail::KernelTable& kernels = detail::KernelTable::to_edit(registry);
   detail::BackendDef automatic = detail::cpu::register_backend(kernels);
   automatic.name = Backend::automatic;
   automatic.describe_devices = nullptr;
@@ -27,7 +28,7 @@ KernelRegistry builtin_kernels() {
   detail::xpu::register_backend(kernels);
 #endif
   kernels.add_backend(automatic);
-  return kernels;
+  return registry;
 }
 
 }  // namespace

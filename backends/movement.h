@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "weft/core/kernel/kernel.h"
+#include "weft/core/kernel/kernel_table.h"
 
 namespace weft::detail {
 

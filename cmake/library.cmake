@@ -18,7 +18,7 @@ endforeach()
 add_library(weft)
 add_library(weft::weft ALIAS weft)
 weft_configure(weft)
-weft_precompile(weft)
+weft_precompile(weft <weft/core/plan/schedule.h> <weft/ops/builtin.h>)
 set_target_properties(weft PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${weft_include_dir}>)
 target_link_libraries(weft PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen> hwy::hwy spdlog::spdlog
@@ -29,7 +29,8 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   # The flags of a project that includes this one reach it too, and NaNs must keep their meaning.
   target_compile_options(weft PRIVATE -fno-fast-math)
 endif()
-target_compile_options(weft PRIVATE -fno-math-errno -fno-semantic-interposition)
+# A product is rounded before it is added, unless a kernel asks for a fused multiply-add.
+target_compile_options(weft PRIVATE -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
 # A project that includes this one and names no build type gets fast kernels all the same.
 target_compile_definitions(weft PRIVATE $<$<CONFIG:>:NDEBUG>)
 
@@ -45,16 +46,24 @@ function(weft_sources)
   target_sources(weft PRIVATE ${files})
   if(has_INNER_LOOPS)
     # A precompiled header serves only the level that it was made at.
-    # A product is rounded before it is added, unless a kernel asks for a fused multiply-add.
-    set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS "$<${is_release}:-O2>;-ffp-contract=off" SKIP_PRECOMPILE_HEADERS ON)
+    set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS $<${is_release}:-O2> SKIP_PRECOMPILE_HEADERS ON)
+  else()
+    weft_merge_sources(weft ${files})
   endif()
 endfunction()
 
 weft_sources(core/*.cc core/*/*.cc core/*/*/*.cc ops/*.cc ops/*/*.cc backends/*.cc backends/loops/*.cc autograd/*.cc
              autograd/*/*.cc io/*.cc io/tensors/*.cc io/graph/*.cc nn/*.cc nn/*/*.cc)
-weft_sources(INNER_LOOPS backends/cpu/*.cc backends/cpu/*/*.cc)
+weft_sources(backends/cpu/*.cc backends/cpu/passes/*.cc)
+weft_sources(INNER_LOOPS backends/cpu/kernels/*.cc backends/cpu/products/*.cc backends/cpu/simd/*.cc
+             backends/cpu/winograd/*.cc)
 # Vector loops are built for AVX-512, AVX2 and the baseline. Their loops index fixed-size vectors, which rules out SVE.
 target_compile_definitions(weft PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+
+if(WEFT_ONLY_THIS_CPU)
+  target_compile_definitions(weft PRIVATE HWY_COMPILE_ONLY_STATIC)
+  target_compile_options(weft PRIVATE -march=native)
+endif()
 
 if(WEFT_WITH_ONEDNN)
   # Debian's dnnl-config.cmake insists on OpenCL's development files, which the CPU engine does not need.

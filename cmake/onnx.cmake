@@ -17,6 +17,7 @@ add_library(weft-onnx ${onnx_sources})
 add_library(weft::onnx ALIAS weft-onnx)
 weft_configure(weft-onnx)
 weft_precompile(weft-onnx <weft/weft.h>)
+weft_merge_sources(weft-onnx ${onnx_sources})
 set_target_properties(weft-onnx PROPERTIES POSITION_INDEPENDENT_CODE ON EXPORT_NAME onnx)
 target_link_libraries(weft-onnx PUBLIC weft::weft PRIVATE onnx_proto)
 # It only builds graphs, which is quick without optimisation.

@@ -16,6 +16,21 @@ function(weft_precompile target)
   endif()
 endfunction()
 
+# weft_merge_sources(TARGET SOURCES...) compiles those of each folder as one, so that they share their headers and
+# templates. That halves a build, and means that helpers in one folder need names of their own.
+function(weft_merge_sources target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${WEFT_PRECOMPILE_HEADERS} UNITY_BUILD_MODE GROUP)
+  # GCC takes each merged source for a header.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  foreach(source IN LISTS ARGN)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE name)
+    cmake_path(GET name PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # weft_program(NAME SOURCES... [LINK LIBRARIES...]) builds bin/NAME.
 function(weft_program name)
   cmake_parse_arguments(PARSE_ARGV 1 program "" "" LINK)

@@ -38,7 +38,7 @@ void write_all(const File& file, const std::vector<Bytes>& pieces) {
 }
 
 /// Waits until no other writer has the file, and says whether it is still the one at `path` then.
-bool lock(const File& file, const std::string& path) {
+bool hold(const File& file, const std::string& path) {
   flock(fileno(file.get()), LOCK_EX);  // Some cluster file systems have no locks, and writing there still works.
   struct stat held {};
   struct stat named {};
@@ -50,12 +50,12 @@ bool lock(const File& file, const std::string& path) {
 File created_alone(const std::string& path, mode_t mode) {
   while (true) {
     if (File file = writing_to(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode))) {
-      if (lock(file, path)) return file;
+      if (hold(file, path)) return file;
       continue;
     }
     require_success(errno == EEXIST);
     const File other = writing_to(open(path.c_str(), O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-    const bool is_abandoned = other ? lock(other, path) : errno != ENOENT;
+    const bool is_abandoned = other ? hold(other, path) : errno != ENOENT;
     require(!is_abandoned || unlink(path.c_str()) == 0 || errno == ENOENT, "{} is in the way", path);
   }
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "weft/core/graph/op/op.h"
+#include "weft/core/tensor/sizes.h"
 
 namespace weft::detail {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "weft/core/graph/op/attributes.h"
+#include "weft/ops/create/constants.h"
 #include "weft/ops/elementwise/unary.h"
 
 namespace weft::detail {
@@ -19,6 +20,20 @@ Values expand(const Graph& graph, const Op& op, Values inputs, const std::vector
   Values results = add_resolved(graph, op, inputs);
   for (size_t k = 0; k < results.size(); ++k) results[k] = cast(results[k], outputs[k].dtype);
   return results;
+}
+
+Values with_constants_stopped(const Op& op, Values inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const bool is_constant = op.signature().input(i).role == InputRole::constant && inputs[i].defined();
+    if (is_constant && is_inexact(inputs[i].dtype())) inputs[i] = stop_gradient(inputs[i]);
+  }
+  return inputs;
+}
+
+void add_xshape(Values& results, const std::vector<TensorType>& outputs) {
+  while (results.size() < outputs.size()) {
+    results.push_back(zeros(results[0].graph(), outputs[results.size()].shape, outputs[results.size()].dtype));
+  }
 }
 
 }  // namespace weft::detail

@@ -108,7 +108,7 @@ Value apply_to_operands(const Op& op, std::initializer_list<Operand> operands) {
     return apply_all(*graph, op, inputs)[0];
   };
   const OpTraits& traits = op.signature().traits;
-  const bool widens = detail::is_half(common) && !traits.exact &&
+  const bool widens = is_half(common) && !traits.exact &&
                       std::ranges::any_of(operands, [&](const Operand& x) { return may_round(x.content_, common); });
   Value result = computed_in(widens ? f32 : common);
   if (widens && result.dtype() == f32) return cast(result, common);

@@ -6,6 +6,7 @@ file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE
 list(FILTER test_sources EXCLUDE REGEX "/(stand_in|programs)/")
 weft_program(weft-tests ${test_sources} LINK doctest::doctest nlohmann_json::nlohmann_json)
 weft_precompile(weft-tests <doctest/doctest.h> <weft/weft.h>)
+weft_merge_sources(weft-tests ${test_sources})
 set_property(SOURCE main.cc PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 target_include_directories(weft-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(weft-tests PRIVATE -O0)

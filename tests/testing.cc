@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "weft/core/plan/backend_def.h"
+#include "weft/core/kernel/kernel_table.h"
 
 namespace weft::testing {
 
@@ -40,7 +40,7 @@ void check_close(const Tensor& got, const Tensor& expected, double tolerance, Lo
 }
 
 bool has_backend(const std::string& backend) {
-  const bool found = default_kernels().table().backends.contains(backend);
+  const bool found = detail::KernelTable::of(default_kernels()).backends.contains(backend);
   if (!found) MESSAGE("skipped: this build has no backend ", backend);
   return found;
 }

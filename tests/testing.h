@@ -24,4 +24,8 @@ bool has_backend(const std::string& backend);
 /// How many of the plan's instructions have a kernel of this name.
 int64_t count_kernels(const PlanSummary& plan, const std::string& name);
 
+inline Tensor doubles(const std::vector<double>& numbers) { return Tensor::from(numbers); }
+
+inline Tensor doubles(const std::vector<double>& numbers, const Sizes& sizes) { return Tensor::from(numbers, sizes); }
+
 }  // namespace weft::testing

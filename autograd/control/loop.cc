@@ -11,7 +11,7 @@ TensorType stacked(TensorType type, const Dim& length) {
 }
 
 bool may_equal(const TensorType& a, const TensorType& b) {
-  return a.dtype == b.dtype && detail::may_equal(a.shape, b.shape);
+  return a.dtype == b.dtype && weft::may_equal(a.shape, b.shape);
 }
 
 }  // namespace

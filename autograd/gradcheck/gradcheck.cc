@@ -161,7 +161,7 @@ GradcheckResult gradcheck(const GraphFunction& function, const std::vector<Tenso
     types.push_back(tensor.type());
   }
   const auto body = [&](const Values& arguments) { return function.call(arguments); };
-  return detail::check(detail::Function::trace(types, body), point, std::move(names), options);
+  return detail::check(detail::Function::of(types, body), point, std::move(names), options);
 }
 
 GradcheckResult gradcheck(const Values& inputs, const Values& outputs, const std::vector<Tensor>& point,

@@ -5,6 +5,7 @@
 
 #include "weft/autograd/control/loop.h"
 #include "weft/core/graph/op/attributes.h"
+#include "weft/core/graph/rewrite.h"
 #include "weft/ops/create/rng.h"
 
 namespace weft::detail {
@@ -136,13 +137,13 @@ std::vector<Subject> some_steps_of(const Subject& whole, int32_t index, Trace& t
 
 Subject Subject::widened() const {
   Subject wide = *this;
-  wide.function = function.transformed([](const Op& op) { return with_dtypes(op, wide_dtype); });
+  wide.function = rewrite(function, {[](const Op& op) { return with_dtypes(op, wide_dtype); }});
   for (Tensor& tensor : wide.point) tensor = tensor.to(wide_dtype(tensor.dtype()));
   return wide;
 }
 
 Subject Subject::derivative(AutodiffMode mode, const Tensors& results, uint64_t seed) const {
-  Subject next{function.transformed({}), point, varied, input_names, {}};
+  Subject next{rewrite(function), point, varied, input_names, {}};
   const Graph graph = next.function.graph;
   const Values of = values_of(graph, next.function.outputs);
   Values wrt, seeds, derivatives;

@@ -1,9 +1,9 @@
 #include "weft/backends/cpu/cpu.h"
 
 #include "weft/backends/cpu/parallel.h"
+#include "weft/backends/cpu/passes/tiling.h"
 #include "weft/backends/cpu/products/products.h"
 #include "weft/backends/cpu/simd/simd.h"
-#include "weft/backends/cpu/tiling/tiling.h"
 #include "weft/backends/cpu/winograd/winograd.h"
 #include "weft/backends/loops/fusion.h"
 #include "weft/ops/expand.h"
@@ -33,7 +33,7 @@ Values expand_node(const Graph& graph, const Node& node) {
   return expand(graph, node.op, values_of(graph, node.inputs), node.outputs);
 }
 
-BackendDef register_backend(KernelRegistry& kernels) {
+BackendDef register_backend(KernelTable& kernels) {
   BackendDef backend{.name = name,
                      .expand = expand_node,
                      .rewrite = rewrite,

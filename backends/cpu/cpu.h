@@ -1,15 +1,14 @@
 // The cpu backend, which has a kernel for every primitive op and dtype.
 #pragma once
 
-#include "weft/core/kernel/registry.h"
-#include "weft/core/plan/backend_def.h"
+#include "weft/core/kernel/kernel_table.h"
 
 namespace weft::detail::cpu {
 
 inline constexpr const char* name = "cpu";
 
 /// Returns what it registered, for other backends to start from.
-BackendDef register_backend(KernelRegistry& kernels);
+BackendDef register_backend(KernelTable& kernels);
 
 /// `BackendDef::expand` by an op's own decomposition.
 Values expand_node(const Graph& graph, const Node& node);
@@ -19,19 +18,19 @@ inline std::vector<DType> native_dtypes() { return {boolean, i8, u8, i16, i32, i
 inline std::vector<DType> vector_dtypes() { return {f32, f64}; }
 inline std::vector<DType> every_dtype() { return {all_dtypes.begin(), all_dtypes.end()}; }
 
-void register_adam_kernel(KernelRegistry& kernels);
-void register_conv_kernels(KernelRegistry& kernels);
-void register_elementwise_kernels(KernelRegistry& kernels);
-void register_index_kernels(KernelRegistry& kernels);
-void register_matmul_kernels(KernelRegistry& kernels);
-void register_movement_kernels(KernelRegistry& kernels);
-void register_pool_kernels(KernelRegistry& kernels);
-void register_product_sum_kernel(KernelRegistry& kernels);
-void register_random_kernels(KernelRegistry& kernels);
-void register_reduce_kernels(KernelRegistry& kernels);
-void register_row_kernels(KernelRegistry& kernels);
-void register_running_kernels(KernelRegistry& kernels);
-void register_solve_kernels(KernelRegistry& kernels);
-void register_tiled_kernel(KernelRegistry& kernels);
+void register_adam_kernel(KernelTable& kernels);
+void register_conv_kernels(KernelTable& kernels);
+void register_elementwise_kernels(KernelTable& kernels);
+void register_index_kernels(KernelTable& kernels);
+void register_matmul_kernels(KernelTable& kernels);
+void register_movement_kernels(KernelTable& kernels);
+void register_pool_kernels(KernelTable& kernels);
+void register_product_sum_kernel(KernelTable& kernels);
+void register_random_kernels(KernelTable& kernels);
+void register_reduce_kernels(KernelTable& kernels);
+void register_row_kernels(KernelTable& kernels);
+void register_running_kernels(KernelTable& kernels);
+void register_solve_kernels(KernelTable& kernels);
+void register_tiled_kernel(KernelTable& kernels);
 
 }  // namespace weft::detail::cpu

@@ -1,6 +1,6 @@
 #include "weft/backends/cpu/cuts.h"
 
-#include "weft/ops/elementwise/binary.h"
+#include "weft/ops/elementwise/binary_op.h"
 
 namespace weft::detail::cpu {
 

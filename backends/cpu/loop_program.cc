@@ -1,17 +1,14 @@
 #include "weft/backends/cpu/loop_program.h"
 
 #include <algorithm>
-#include <set>
 
 namespace weft::detail::cpu {
 namespace {
 
 using Term = Formula::Term;
 
-Loop find_loop(const Formula& formula, const Term& term) {
-  const DType operand = term.operands.empty() ? term.dtype : formula.dtype(term.operands.back());
-  const auto found = loop_table().find({term.name, operand, term.dtype});
-  return found != loop_table().end() ? found->second : nullptr;
+LoopKey key_of(const Formula& formula, const Term& term) {
+  return {term.op, term.operands.empty() ? term.dtype : formula.dtype(term.operands.back()), term.dtype};
 }
 
 std::vector<int> use_counts(const Formula& formula) {
@@ -23,39 +20,33 @@ std::vector<int> use_counts(const Formula& formula) {
   return uses;
 }
 
-/// Moves a term into its only reader where one loop does both: "add(multiply,_)" takes the operands of the product,
-/// then the addend. The term that is left behind has no name.
-void merge_pairs(Formula& formula) {
+/// The loop of each term. A term moves into its only reader where one loop does both, and is left without operands.
+std::vector<LoopKey> paired_loops(Formula& formula) {
+  std::vector<LoopKey> keys;
   const std::vector<int> uses = use_counts(formula);
   const auto first_term = static_cast<int>(formula.inputs.size());
   int last_output = -1;
   for (int value = first_term; value < formula.value_count(); ++value) {
     Term& outer = formula.terms[value - first_term];
+    keys.push_back(key_of(formula, outer));
     for (size_t k = 0; k < outer.operands.size(); ++k) {
       // No read moves past the write of an output, which may lie over an input.
       const int operand = outer.operands[k];
       if (operand < first_term || operand < last_output || uses[operand] != 1) continue;
       Term& inner = formula.terms[operand - first_term];
-      if (inner.operands.empty() || formula.dtype(inner.operands[0]) != outer.dtype) continue;
-      std::vector<std::string> places(outer.operands.size(), "_");
-      places[k] = inner.name;
-      Term both{outer.name + "(" + join(places, ",") + ")", outer.dtype, outer.operands};
-      both.operands.erase(both.operands.begin() + static_cast<int64_t>(k));
-      both.operands.insert(both.operands.begin(), inner.operands.begin(), inner.operands.end());
-      if (find_loop(formula, both) == nullptr) continue;
-      outer = both;
-      inner = {"", inner.dtype, {}};
+      if (inner.operands.empty() || formula.dtype(inner.operands[0]) != outer.dtype || keys[operand - first_term].inner)
+        continue;
+      const LoopKey both{outer.op, outer.dtype, outer.dtype, inner.op, k};
+      if (!loop_table().contains(both)) continue;
+      keys.back() = both;
+      outer.operands.erase(outer.operands.begin() + static_cast<int64_t>(k));
+      outer.operands.insert(outer.operands.begin(), inner.operands.begin(), inner.operands.end());
+      inner.operands.clear();
       break;
     }
     if (std::ranges::count(formula.outputs, value) > 0) last_output = value;
   }
-}
-
-double cost_of(const Term& term) {
-  static const std::set<std::string> slow{
-      "exp", "expm1", "log", "log1p", "tanh",      "sigmoid",          "sin",
-      "cos", "erf",   "pow", "gelu",  "gelu_grad", "approximate_gelu", "approximate_gelu_grad"};
-  return slow.contains(term.name) ? 6 : 1;
+  return keys;
 }
 
 }  // namespace
@@ -71,7 +62,7 @@ const LoopTable& loop_table() {
 }
 
 LoopProgram loop_program(Formula formula) {
-  merge_pairs(formula);
+  const std::vector<LoopKey> keys = paired_loops(formula);
   std::vector<int> uses = use_counts(formula), register_of(uses.size()), free;
   const auto first_term = static_cast<int>(formula.inputs.size());
   LoopProgram program;
@@ -90,7 +81,7 @@ LoopProgram loop_program(Formula formula) {
 
     const auto output = std::ranges::find(formula.outputs, value);
     LoopProgram::Instruction instruction{
-        find_loop(formula, term),
+        loop_table().at(keys[value - first_term]),
         {},
         0,
         register_of[value],
@@ -101,7 +92,7 @@ LoopProgram loop_program(Formula formula) {
       if (--uses[operand] == 0 && operand >= first_term) free.push_back(register_of[operand]);
     }
     program.instructions.push_back(instruction);
-    program.cost += cost_of(term);
+    program.cost += row_of(term.op).cost;
   }
   return program;
 }

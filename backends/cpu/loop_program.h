@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "weft/backends/cpu/loops.h"
+#include "weft/backends/cpu/block_loops.h"
 #include "weft/backends/loops/formula.h"
 
 namespace weft::detail::cpu {
@@ -11,7 +11,7 @@ namespace weft::detail::cpu {
 /// A formula as calls of loops on registers, each of which holds a block of elements.
 struct LoopProgram {
   struct Instruction {
-    Loop loop;
+    BlockLoop loop;
     std::array<int, max_loop_operands> operands;
     int operand_count;
     int result;

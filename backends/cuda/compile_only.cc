@@ -61,7 +61,7 @@ class CompileOnlyDriver final : public device::Driver {
 
 }  // namespace
 
-void register_compile_only_backend(KernelRegistry& kernels, int architecture, std::function<void(int64_t)> planned) {
+void register_compile_only_backend(KernelTable& kernels, int architecture, std::function<void(int64_t)> planned) {
   const auto driver = std::make_shared<CompileOnlyDriver>(architecture, std::move(planned));
   device::register_backend(kernels, name, [driver]() -> device::Driver& { return *driver; });
 }

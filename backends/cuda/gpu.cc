@@ -116,6 +116,6 @@ device::Module Gpu::load(const std::string& binary) {
   return owned(context_, module, api().cuModuleUnload);
 }
 
-void register_backend(KernelRegistry& kernels) { device::register_backend(kernels, name, driver, describe_devices); }
+void register_backend(KernelTable& kernels) { device::register_backend(kernels, name, driver, describe_devices); }
 
 }  // namespace weft::detail::cuda

@@ -20,7 +20,7 @@ bool has_float64(const Op& op, const InputTypes& inputs) {
 
 }  // namespace
 
-void Registrar::add(const std::string& name, Layout layout, const std::vector<DType>& dtypes, Kernel kernel) const {
+void Registrar::add(const std::string& name, Layout layout, const std::vector<DType>& dtypes, KernelDef kernel) const {
   kernel.traits.on_device = true;
   kernel.decline = [driver = driver_, decline = kernel.decline](const Op& op, const InputTypes& inputs) -> std::string {
     if (!driver().description().has_float64 && has_float64(op, inputs)) return "the device has no float64";
@@ -29,7 +29,7 @@ void Registrar::add(const std::string& name, Layout layout, const std::vector<DT
   kernels_.add(name, backend_, layout, dtypes, std::move(kernel));
 }
 
-void Registrar::add_mover(const std::string& name, Layout layout, Kernel kernel) const {
+void Registrar::add_mover(const std::string& name, Layout layout, KernelDef kernel) const {
   kernel.traits.on_device = true;
   kernels_.add(name, backend_, layout, dtypes_of(all_kinds), std::move(kernel));
 }
@@ -46,7 +46,7 @@ Launch call_routine(Stream::Routine routine, const Memory& first, const Memory& 
   };
 }
 
-void register_backend(KernelRegistry& kernels, const std::string& name, const std::function<Driver&()>& driver,
+void register_backend(KernelTable& kernels, const std::string& name, const std::function<Driver&()>& driver,
                       std::vector<std::string> (*describe_devices)()) {
   const auto rewrite = [name](Schedule& schedule, const PlanOptions& options) {
     if (options.optimizations.fuse) fuse_elementwise(schedule, name, max_fused_steps);

@@ -2,33 +2,28 @@
 
 #include <algorithm>
 
-#include "weft/ops/elementwise/activation.h"
-#include "weft/ops/elementwise/binary.h"
+#include "weft/ops/elementwise/binary_op.h"
+#include "weft/ops/elementwise/subtract_op.h"
 
 namespace weft::detail {
 
-std::string term_name(const Op& op) {
-  const GeluOptions* gelu = op.name().starts_with("gelu") ? op.get_if<GeluOptions>() : nullptr;
-  return gelu != nullptr && gelu->approximate ? "approximate_" + op.name() : op.name();
-}
-
 int Formula::append(const Op& op, std::vector<int> operands, DType result) {
-  const auto add = [&](std::string name, DType dtype, std::vector<int> arguments) {
-    terms.push_back({std::move(name), dtype, std::move(arguments)});
+  const auto add = [&](ScalarOp scalar, DType dtype, std::vector<int> arguments) {
+    terms.push_back({scalar, dtype, std::move(arguments)});
     return value_count() - 1;
   };
-  std::string name = term_name(op);
-  if (name == "subtract_double_grad") {
-    const bool has_x = operands[2] >= 0, has_y = operands[3] >= 0;
-    name = has_x && has_y ? "subtract" : has_x ? "cast" : has_y ? "neg" : "zero";
-  }
+  const auto difference = [](bool has_x, bool has_y) {
+    return has_x && has_y ? ScalarOp::subtract : has_x ? ScalarOp::cast : has_y ? ScalarOp::neg : ScalarOp::zero;
+  };
+  const ScalarOp scalar = op.get_if<SubtractDoubleGrad>() != nullptr ? difference(operands[2] >= 0, operands[3] >= 0)
+                                                                     : scalar_op_of(op).value();
   std::erase(operands, -1);
-  if (name == "cast" || name == "zero" || op.signature().traits.exact) return add(name, result, operands);
-
+  if (scalar == ScalarOp::cast || scalar == ScalarOp::zero || scalar == ScalarOp::where)
+    return add(scalar, result, operands);
   for (int& operand : operands) {
-    if (is_half(dtype(operand))) operand = add("cast", f32, {operand});
+    if (is_half(dtype(operand))) operand = add(ScalarOp::cast, f32, {operand});
   }
-  return is_half(result) ? add("cast", result, {add(name, f32, operands)}) : add(name, result, operands);
+  return is_half(result) ? add(ScalarOp::cast, result, {add(scalar, f32, operands)}) : add(scalar, result, operands);
 }
 
 Formula formula_of(const KernelSetup& setup) {

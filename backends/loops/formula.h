@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "weft/backends/loops/scalar_ops.h"
 #include "weft/core/kernel/kernel.h"
 #include "weft/core/tensor/strides.h"
 
@@ -12,9 +13,7 @@ namespace weft::detail {
 /// Values are numbered: first the kernel's inputs, then the result of each term.
 struct Formula {
   struct Term {
-    /// A primitive elementwise op; "cast" also copies, and "zero" has no operands. Only those three and "where" meet
-    /// 16-bit floats.
-    std::string name;
+    ScalarOp op;  ///< `cast` also copies. Only it, `zero` and `where` meet 16-bit floats.
     DType dtype;  ///< Of the result.
     std::vector<int> operands;
 
@@ -35,9 +34,6 @@ struct Formula {
   /// Adds the terms of an op and returns its value. An operand that is absent or is read for its shape is -1.
   int append(const Op& op, std::vector<int> operands, DType result);
 };
-
-/// The op's name, and the attribute that changes its arithmetic if it has one.
-std::string term_name(const Op& op);
 
 /// The op of a step that `fuse_elementwise` made. All its outputs have the same sizes and strides.
 struct Fused {

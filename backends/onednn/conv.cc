@@ -86,7 +86,7 @@ bool worth_borrowing(const Op& op, const InputTypes& inputs) {
 
 }  // namespace
 
-void register_conv_kernels(KernelRegistry& kernels) {
+void register_conv_kernels(KernelTable& kernels) {
   const auto add = [&](const char* op, Launch (*prepare)(KernelSetup&)) {
     kernels.add(op, name, Layout::channels_last, supported_dtypes(),
                 {guarded(prepare), decline, {.worth_borrowing = worth_borrowing}});

@@ -40,21 +40,21 @@ Launch prepare_product(KernelSetup& setup) {
   return sequence;
 }
 
-std::string decline(const Op& op, const InputTypes& inputs) {
+std::string unless_supported_product(const Op& op, const InputTypes& inputs) {
   if (std::max(inputs[0]->rank(), inputs[1]->rank()) > DNNL_MAX_NDIMS) return "an operand has too many axes";
   const std::string reason = unless_matrices(op, inputs);
   return reason.empty() ? unless_filled(op, inputs) : reason;
 }
 
 /// The cpu backend widens bfloat16.
-bool worth_borrowing(const Op& /*op*/, const InputTypes& inputs) { return inputs[0]->dtype == bf16; }
+bool product_repays(const Op& /*op*/, const InputTypes& inputs) { return inputs[0]->dtype == bf16; }
 
 }  // namespace
 
-void register_matmul_kernels(KernelRegistry& kernels) {
+void register_matmul_kernels(KernelTable& kernels) {
   for (const char* op : {"matmul", "linear"}) {
     kernels.add(op, name, Layout::row_major, supported_dtypes(),
-                {guarded(prepare_product), decline, {.worth_borrowing = worth_borrowing}});
+                {guarded(prepare_product), unless_supported_product, {.worth_borrowing = product_repays}});
   }
 }
 

@@ -14,7 +14,7 @@ std::vector<std::string> describe_devices() {
 
 }  // namespace
 
-void register_backend(KernelRegistry& kernels) {
+void register_backend(KernelTable& kernels) {
   kernels.add_backend({.name = name,
                        .fallback = cpu::name,
                        .fallback_is_free = true,

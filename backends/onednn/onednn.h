@@ -1,9 +1,9 @@
 #pragma once
 
-#include "weft/core/kernel/registry.h"
+#include "weft/core/kernel/kernel_table.h"
 
 namespace weft::detail::onednn {
 
-void register_backend(KernelRegistry& kernels);
+void register_backend(KernelTable& kernels);
 
 }  // namespace weft::detail::onednn

@@ -5,15 +5,15 @@
 #include <unordered_map>
 
 #include "weft/backends/onednn/versions.h"
-#include "weft/core/kernel/registry.h"
+#include "weft/core/kernel/kernel_table.h"
 
 namespace weft::detail::onednn {
 
 inline constexpr const char* name = "onednn";
 
-void register_conv_kernels(KernelRegistry& kernels);
-void register_matmul_kernels(KernelRegistry& kernels);
-void register_slice_kernels(KernelRegistry& kernels);
+void register_conv_kernels(KernelTable& kernels);
+void register_matmul_kernels(KernelTable& kernels);
+void register_slice_kernels(KernelTable& kernels);
 
 /// float32, and bfloat16 if oneDNN has it on this CPU.
 const std::vector<DType>& supported_dtypes();

@@ -31,7 +31,7 @@ Launch prepare_slice_grad(KernelSetup& setup) {
   };
 }
 
-std::string decline(const Op& op, const InputTypes& inputs) {
+std::string unless_sub_memory(const Op& op, const InputTypes& inputs) {
   if (inputs[0]->rank() > DNNL_MAX_NDIMS) return "it has too many axes";
   const auto has_step = [](const Slicing::Range& range) { return range.step != 1; };
   return std::ranges::any_of(op.get<Slicing>().ranges(*inputs[0]), has_step) ? "a sub-memory has no steps" : "";
@@ -39,8 +39,9 @@ std::string decline(const Op& op, const InputTypes& inputs) {
 
 }  // namespace
 
-void register_slice_kernels(KernelRegistry& kernels) {
-  kernels.add("slice_grad", name, Layout::row_major, supported_dtypes(), {guarded(prepare_slice_grad), decline});
+void register_slice_kernels(KernelTable& kernels) {
+  kernels.add("slice_grad", name, Layout::row_major, supported_dtypes(),
+              {guarded(prepare_slice_grad), unless_sub_memory});
 }
 
 }  // namespace weft::detail::onednn

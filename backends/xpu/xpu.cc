@@ -73,6 +73,6 @@ FoundDevice chosen_device() {
   fail("xpu: WEFT_XPU_DEVICE is \"{}\", but the devices are: {}", wanted, join(describe_devices(), "; "));
 }
 
-void register_backend(KernelRegistry& kernels) { device::register_backend(kernels, name, driver, describe_devices); }
+void register_backend(KernelTable& kernels) { device::register_backend(kernels, name, driver, describe_devices); }
 
 }  // namespace weft::detail::xpu

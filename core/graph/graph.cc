@@ -10,6 +10,15 @@ using detail::Origin;
 
 namespace {
 
+/// What a frozen parameter is read through.
+struct Frozen {
+  static constexpr auto signature = "frozen(x: constant) -> y";
+  static constexpr OpTraits traits{.elementwise = true, .exact = true};
+
+  TensorType infer(const TensorType& x) const { return x; }
+  Value decompose(const Value& x) const { return x; }
+};
+
 std::unique_ptr<NodeScope> replacing_reads(const Parameters& parameters, const Values& values, Location where) {
   const std::string line = detail::at_line(where);
   require(parameters.size() == values.size(), "with_weights: there are {} values for {} parameters{}", values.size(),
@@ -19,7 +28,7 @@ std::unique_ptr<NodeScope> replacing_reads(const Parameters& parameters, const V
   std::unordered_map<const detail::ParameterState*, Value> replacements;
   for (size_t k = 0; k < values.size(); ++k) {
     const Parameter& parameter = parameters[k];
-    require(values[k].dtype() == parameter.type().dtype && detail::may_equal(values[k].shape(), parameter.type().shape),
+    require(values[k].dtype() == parameter.type().dtype && may_equal(values[k].shape(), parameter.type().shape),
             "with_weights: \"{}\" is {}, not {}{}", parameter.name(), parameter.type(), values[k].type(), line);
     require(replacements.emplace(&Access::state(parameter), values[k]).second, "with_weights: \"{}\" is listed twice{}",
             parameter.name(), line);
@@ -54,7 +63,7 @@ Value Graph::constant(const Tensor& tensor, Location where) const {
 }
 
 Value Graph::read(const Parameter& parameter, Location where) const {
-  if (parameter.is_frozen()) return apply_op(detail::StopGradient{}, {read(Access::thawed(parameter), where)}, where);
+  if (parameter.is_frozen()) return apply_op(Frozen{}, {read(Access::thawed(parameter), where)}, where);
   return apply_all(*this, detail::ReadOp{parameter}, {}, where)[0];
 }
 

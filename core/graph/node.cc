@@ -36,6 +36,15 @@ std::vector<ValueId> checked_inputs(const GraphData& graph, const Signature& sig
   return ids;
 }
 
+OutputTypes shared_types(const GraphData& graph, std::vector<TensorType> types) {
+  constexpr int32_t neighbours = 4;
+  for (int32_t n = graph.size() - 1; n >= std::max(graph.size() - neighbours, 0); --n) {
+    if (std::ranges::equal(graph.nodes[n].outputs, types)) return graph.nodes[n].outputs;
+  }
+  for (const TensorType& type : types) check_limits(type);
+  return types;
+}
+
 Values add_node(const Graph& graph, const Op& op, const Values& inputs, Location where, bool resolve) {
   GraphData& data = Access::data(graph);
   Node node{op, {}, {}, origin_for(data, op, where)};
@@ -43,8 +52,7 @@ Values add_node(const Graph& graph, const Op& op, const Values& inputs, Location
     node.inputs = checked_inputs(data, op.signature(), inputs);
     const InputTypes types = data.types(node.inputs);
     if (resolve) node.op = op.resolved(types);
-    node.outputs = node.op.body().call_infer(types);
-    for (const TensorType& type : node.outputs) check_limits(type);
+    node.outputs = shared_types(data, node.op.body().call_infer(types));
   } catch (const Error& error) {
     const bool inner = node.origin.op != &op.signature();
     fail_at(node.origin, inner ? op.name() + ": " + error.what() : error.what());

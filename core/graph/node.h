@@ -9,13 +9,31 @@
 #include "weft/core/graph/op/op.h"
 #include "weft/core/graph/scope.h"
 #include "weft/core/graph/value_map.h"
+#include "weft/core/tensor/sizes.h"
 
 namespace weft::detail {
+
+/// The types of a node's outputs. Neighbours share the list where they can, which keeps a long graph in the cache.
+class OutputTypes {
+ public:
+  OutputTypes() = default;
+  OutputTypes(std::vector<TensorType> types)
+      : list_(std::make_shared<const std::vector<TensorType>>(std::move(types))) {}
+
+  operator const std::vector<TensorType>&() const { return *list_; }
+  const TensorType& operator[](size_t output) const { return (*list_)[output]; }
+  size_t size() const { return list_->size(); }
+  auto begin() const { return list_->begin(); }
+  auto end() const { return list_->end(); }
+
+ private:
+  std::shared_ptr<const std::vector<TensorType>> list_;
+};
 
 struct Node {
   Op op;
   std::vector<ValueId> inputs;
-  std::vector<TensorType> outputs;
+  OutputTypes outputs;
   Origin origin;
 
   /// What became of a node that a traced body added.
@@ -58,15 +76,6 @@ struct ReadOp {
   TensorType infer() const { return parameter.type(); }
 };
 
-/// The one op that the core applies itself: a frozen parameter is read through it.
-struct StopGradient {
-  static constexpr auto signature = "stop_gradient(x: constant) -> y";
-  static constexpr OpTraits traits{.elementwise = true, .exact = true};
-
-  TensorType infer(const TensorType& x) const { return x; }
-  Value decompose(const Value& x) const { return x; }
-};
-
 /// Whether the node is an input, a constant or a parameter's value, which no kernel computes.
 bool is_source(const Node& node);
 
@@ -81,13 +90,6 @@ struct Effect {
   std::function<Value(const Value& earlier)> after{};
 };
 
-/// Sees each node after inference and before it is added, and may stand other values in for it.
-class NodeInterceptor {
- public:
-  virtual ~NodeInterceptor() = default;
-  virtual Values intercept(Node node) = 0;
-};
-
 struct GraphData {
   std::deque<Node> nodes;  ///< Every node follows its inputs, and never moves.
   std::unordered_map<const ParameterState*, ValueId> reads;
@@ -95,7 +97,6 @@ struct GraphData {
   ValueMap<bool> has_reader;
   Origin ambient;                  ///< What new nodes record. Its line and op, where set, override their own.
   std::vector<NodeScope*> scopes;  ///< The innermost is last.
-  NodeInterceptor* interceptor = nullptr;
 
   int32_t size() const { return static_cast<int32_t>(nodes.size()); }
   const TensorType& type(ValueId id) const { return nodes[id.node].outputs[id.output]; }

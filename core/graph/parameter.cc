@@ -26,7 +26,7 @@ Tensor Parameter::value() const {
   detail::ParameterState& state = Access::state(*this);
   auto& host = state.replica_on(nullptr);
   state.refresh(host);
-  Tensor value = Tensor::uninitialized(state.type().dtype, detail::sizes_of(state.type().shape));
+  Tensor value = Tensor::uninitialized(state.type().dtype, sizes_of(state.type().shape));
   std::copy_n(host.memory.get(), state.bytes(), value.bytes().begin());
   return value;
 }

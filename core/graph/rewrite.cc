@@ -2,6 +2,48 @@
 
 namespace weft::detail {
 
+GraphCopier::GraphCopier(Graph source, Graph target, OpTransform transform)
+    : source_(std::move(source)), target_(std::move(target)), transform_(std::move(transform)) {}
+
+Value GraphCopier::operator[](ValueId original) const { return Access::value(target_, copies_.get(original)); }
+
+void GraphCopier::remember(int32_t node, const Values& copies) {
+  for (int32_t k = 0; k < std::ssize(copies); ++k) {
+    require(!copies[k].defined() || &Access::data(copies[k]) == &Access::data(target_),
+            "the values belong to different graphs");
+    copies_[{node, k}] = Access::id(copies[k]);
+  }
+}
+
+void GraphCopier::copy_node(int32_t node) {
+  const Node& original = Access::data(source_).nodes[node];
+  std::optional<InheritScope> scope;
+  if (Access::data(target_).ambient.op == nullptr) scope.emplace(target_, original.origin);
+  if (const auto* read = original.inputs.empty() ? original.op.get_if<ReadOp>() : nullptr) {
+    remember(node, {target_.read(read->parameter)});
+    return;
+  }
+  Op op = original.op;
+  try {
+    if (transform_) op = transform_(op);
+  } catch (const Error& error) {
+    fail_at(original.origin, error.what());
+  }
+  Values inputs;
+  inputs.reserve(original.inputs.size());
+  for (const ValueId id : original.inputs) inputs.push_back((*this)[id]);
+  remember(node, add_resolved(target_, op, inputs));
+}
+
+Values GraphCopier::copy(const std::vector<ValueId>& roots) {
+  for (const int32_t node : needed_nodes(Access::data(source_), roots, Follow::all_inputs)) {
+    if (!has_copied(node)) copy_node(node);
+  }
+  Values values;
+  for (const ValueId root : roots) values.push_back((*this)[root]);
+  return values;
+}
+
 Function rewrite(const Function& function, const Rewrite& how) {
   Function result;
   const NodeScope scope(result.graph, {},

@@ -5,6 +5,32 @@
 
 namespace weft::detail {
 
+/// Copies nodes from one graph into another, and remembers what each became.
+class GraphCopier {
+ public:
+  using OpTransform = std::function<Op(const Op&)>;
+
+  /// Each op passes through `transform`, if there is one.
+  GraphCopier(Graph source, Graph target, OpTransform transform = {});
+
+  /// Makes `copy` stand for the only output of `original`'s node.
+  void bind(ValueId original, const Value& copy) { remember(original.node, {copy}); }
+  bool has_copied(int32_t node) const { return copies_.get({node}).present(); }
+  /// Copies one node, whose inputs are copied already. It keeps its origin, unless the target has an op to blame.
+  void copy_node(int32_t node);
+  /// Copies all that `roots` depend on.
+  Values copy(const std::vector<ValueId>& roots);
+
+  Value operator[](ValueId original) const;
+
+ private:
+  void remember(int32_t node, const Values& copies);
+
+  Graph source_, target_;
+  OpTransform transform_;
+  ValueMap<ValueId> copies_;
+};
+
 /// What to change in a copy. Both parts are optional.
 struct Rewrite {
   /// Gives each original node's op, before inference runs again.

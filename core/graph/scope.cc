@@ -58,7 +58,7 @@ Values NodeScope::offer_below(size_t level, const Graph& graph, Node& node) {
     const Changed passed(scope.has_passed_, true);
     return offer_below(level, graph, node);
   }
-  if (NodeInterceptor* interceptor = Access::data(graph).interceptor) return interceptor->intercept(std::move(node));
+
   return append_node(graph, std::move(node));
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "weft/core/graph/node.h"
-#include "weft/core/kernel/options.h"
+#include "weft/core/kernel/kernel_table.h"
 #include "weft/core/tensor/device_memory.h"
 
 namespace weft::detail {

@@ -1,5 +1,7 @@
 #include "weft/core/kernel/kernel.h"
 
+#include "weft/core/tensor/sizes.h"
+
 namespace weft {
 
 std::string to_string(Layout layout) {

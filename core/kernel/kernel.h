@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <functional>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,7 +10,6 @@
 namespace weft {
 struct Profile;
 namespace detail {
-struct Cut;
 struct DeviceSetup;
 }  // namespace detail
 
@@ -92,38 +90,12 @@ class KernelCall {
 /// A prepared kernel. It may throw an Error. It is not called when all outputs that are read are empty.
 using Launch = std::function<void(const KernelCall&)>;
 
-namespace detail {
-
-/// Another reading of an array's memory. The offset counts elements.
-struct View {
-  Sizes strides;
-  int64_t offset = 0;
-};
-
-/// What built-in kernels tell the planner.
-struct KernelTraits {
-  /// Set if the first output may alias the input that gives the kernel its dtype.
-  std::optional<View> (*view)(const Op& op, const Array& input, const Sizes& output) = nullptr;
-  /// Set if the kernel never fails, and may write an output over an input that lies at the same places.
-  bool (*may_overwrite)(const Op& op, size_t input, size_t output) = nullptr;
-  /// Set if a backend that borrows this one's kernels should take it for some nodes.
-  bool (*worth_borrowing)(const Op& op, const InputTypes& inputs) = nullptr;
-  /// Set if the kernel can be run on parts of its arrays, on several threads at once. Lists the ways to cut them.
-  std::vector<Cut> (*cuts)(const KernelSetup& setup) = nullptr;
-  /// Whether its memory is that of its backend's device. Any other kernel runs on the host, whatever its backend.
-  bool on_device = false;
-};
-
-}  // namespace detail
-
 /// An op's implementation on one backend.
 struct Kernel {
   /// Called once for each plan, to do all that depends only on shapes.
   std::function<Launch(KernelSetup&)> prepare{};
   /// Optional. Returns why the kernel cannot serve a node, or "" if it can.
   std::function<std::string(const Op&, const InputTypes&)> decline{};
-
-  detail::KernelTraits traits{};  ///< Not public API.
 };
 
 }  // namespace weft

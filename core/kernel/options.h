@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 namespace weft {
 
 /// The optimisations of a plan. Switching one off changes results by rounding at most.
@@ -13,22 +11,10 @@ struct Optimizations {
   bool in_place = true;          ///< Write results over inputs that are no longer needed.
   bool tile = true;              ///< Take a batch through many ops a few rows at a time, each thread its own rows.
   bool regroup_products = true;  ///< Run matrix products that are added up as one, and pack shared operands once.
-  bool winograd = true;          ///< Convolve by 3 x 3 with fewer products. What would be infinite may become NaN.
+  bool winograd = true;          ///< Convolve by 3 x 3 with fewer products.
 
   /// All off: each node runs its own kernel.
   static Optimizations none() { return {false, false, false, false, false, false, false, false}; }
 };
 
-namespace detail {
-
-struct PlanOptions {
-  std::string backend;
-  bool strict = false;
-  int threads = 1;
-  Optimizations optimizations;
-  bool trap_non_finite = false;
-  bool allow_tf32 = false;
-};
-
-}  // namespace detail
 }  // namespace weft

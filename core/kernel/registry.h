@@ -9,7 +9,6 @@
 namespace weft {
 namespace detail {
 struct KernelTable;
-struct BackendDef;
 }  // namespace detail
 
 /// Kernels by (name, backend, layout, dtype). A copy is independent of the original, and a Program keeps the kernels
@@ -30,13 +29,8 @@ class KernelRegistry {
   /// The key of every kernel, sorted.
   std::vector<KernelKey> keys() const;
 
-  // The rest is not public API.
-
-  void add_backend(detail::BackendDef backend);
-  const detail::KernelTable& table() const { return *table_; }
-
  private:
-  detail::KernelTable& unshared_table();
+  friend struct detail::KernelTable;
 
   std::shared_ptr<detail::KernelTable> table_;
 };

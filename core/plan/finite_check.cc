@@ -45,13 +45,13 @@ void add_finite_check(const Node& original, const Value& value, std::vector<Valu
   std::string subject = "its result";
   if (const auto* input = original.op.get_if<InputOp>()) subject = message("\"{}\"", input->name);
   if (const auto* read = original.op.get_if<ReadOp>()) subject = message("\"{}\"", read->parameter.name());
-  Node check{CheckFinite{subject}, {Access::id(value)}, {{boolean, {}}}, original.origin};
+  Node check{CheckFinite{subject}, {Access::id(value)}, as_list(TensorType{boolean, {}}), original.origin};
   checks.push_back(Access::id(append_node(value.graph(), std::move(check))[0]));
 }
 
 const KernelEntry* finite_check_kernel(const Node& node) {
   static const KernelEntry entry{{"check_finite", "host", Layout::row_major, boolean},
-                                 std::make_shared<const Kernel>(Kernel{prepare_check})};
+                                 std::make_shared<const KernelDef>(KernelDef{prepare_check})};
   return node.op.get_if<CheckFinite>() != nullptr ? &entry : nullptr;
 }
 

@@ -1,7 +1,7 @@
 // The trap for NaN and infinity is a node after each of the user's nodes.
 #pragma once
 
-#include "weft/core/plan/backend_def.h"
+#include "weft/core/kernel/kernel_table.h"
 
 namespace weft::detail {
 

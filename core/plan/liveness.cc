@@ -14,7 +14,7 @@ Liveness::Liveness(const GraphData& graph, const std::vector<ValueId>& roots) {
     if (!is_needed(n)) continue;
     const Node& node = graph.nodes[n];
     std::vector<bool> taken;
-    const SubgraphOp* holder = node.op.get_if<SubgraphOp>();
+    const SubgraphOp* holder = as_subgraph_op(node.op);
     if (holder != nullptr) {
       for (int32_t k = 0; k < std::ssize(node.outputs); ++k) taken.push_back(is_read({n, k}));
       taken = holder->inputs_read(taken);

@@ -100,7 +100,7 @@ class Lowering {
     step.inputs.reserve(node.inputs.size());
     for (const ValueId input : node.inputs) step.inputs.push_back(slot(input));
     for (SlotId k = 0; k < std::ssize(node.outputs); ++k) step.outputs.push_back(first_output + k);
-    if (const auto* holder = node.op.get_if<SubgraphOp>()) {
+    if (const auto* holder = as_subgraph_op(node.op)) {
       lower_subgraphs(*holder, step);
     } else {
       step.entry = kernel_for(node, first_output);
@@ -149,7 +149,7 @@ class Lowering {
     if (const std::string name = op.fallback(); !name.empty()) schedule_.add_fallback(name);
     const KernelKey key{step.op.name(), home != nullptr ? home->backend() : schedule_.host, Layout::row_major,
                         schedule_.slots[step.outputs[0]].array.dtype};
-    subgraphs->entry = {key, std::make_shared<const Kernel>(Kernel{.traits = {.on_device = home != nullptr}})};
+    subgraphs->entry = {key, std::make_shared<const KernelDef>(KernelDef{.traits = {.on_device = home != nullptr}})};
     step.entry = &subgraphs->entry;
     step.subgraphs = subgraphs;
   }

@@ -20,7 +20,7 @@ Placer::Placer(const KernelTable& table, const PlanOptions& options, const Graph
       entries_(table.named(kernel_name)),
       types_(graph.types(node.inputs)) {
   const int64_t keyed = keyed_input(node.op, types_);
-  dtype_ = keyed >= 0 ? types_[keyed]->dtype : node.outputs.at(0).dtype;
+  dtype_ = keyed >= 0 ? types_[keyed]->dtype : node.outputs[0].dtype;
 }
 
 const KernelEntry* Placer::newest_willing(const std::string& backend) const {

@@ -5,6 +5,7 @@
 
 #include "weft/core/graph/function.h"
 #include "weft/core/graph/op/attributes.h"
+#include "weft/core/graph/rewrite.h"
 #include "weft/core/plan/finite_check.h"
 #include "weft/core/plan/liveness.h"
 #include "weft/core/plan/pins.h"
@@ -23,15 +24,18 @@ class Specializer {
         depth_(depth),
         scope_(graph_, {}, [this](Node& node) { return specialized(node); }) {}
 
-  void expect_nodes(size_t count) { known_.reserve(count); }
-
  private:
+  struct Reader {
+    std::string_view key;
+    std::span<const ValueId> results{};
+    Reader* next = nullptr;
+  };
+
   Values specialized(Node& node) {
     if (!options_.optimizations.simplify || (is_source(node) && node.op.get_if<ConstantOp>() == nullptr)) {
       return place(std::move(node));
     }
-    // References into the map outlast the insertions that simplifying and placing make.
-    std::span<const ValueId>& known = known_[identity(node)];
+    std::span<const ValueId>& known = results_of_equals(node);
     if (!known.empty()) return values_of(graph_, {known.begin(), known.end()});
     Values results = node.op.body().call_simplify(values_of(graph_, node.inputs));
     if (results.empty()) {
@@ -41,6 +45,20 @@ class Specializer {
     }
     known = kept<ValueId>(ids_in(graph_, results, "simplify"));
     return results;
+  }
+
+  /// What the node's equals became, which is empty at first. Equal nodes have the same latest input, so the first few
+  /// readers of each are looked for beside it, which is far quicker than one large table.
+  std::span<const ValueId>& results_of_equals(const Node& node) {
+    const std::string_view key = identity(node);
+    int32_t latest = 0;
+    for (const ValueId input : node.inputs) latest = std::max(latest, input.node);
+    Reader** link = &readers_[{latest}];
+    for (int place = 0; place < 4; ++place, link = &(*link)->next) {
+      if (*link == nullptr) *link = std::pmr::polymorphic_allocator<>(&memory_).new_object<Reader>(Reader{key});
+      if ((*link)->key == key) return (*link)->results;
+    }
+    return known_[key];
   }
 
   std::string_view identity(const Node& node) {
@@ -111,6 +129,7 @@ class Specializer {
   // Freeing an entry for each node would leave the heap in crumbs, and slow every later pass.
   std::pmr::monotonic_buffer_resource memory_;
   std::pmr::unordered_map<std::string_view, std::span<const ValueId>> known_{&memory_};
+  ValueMap<Reader*> readers_;
 };
 
 }  // namespace
@@ -124,14 +143,13 @@ Computation specialize(const Computation& source, const SizeBindings& bindings, 
 
   result.inputs = ids_in(result.graph, copier.copy(source.inputs), "compile");
   const std::vector<int32_t> needed = needed_nodes(data, source.roots(), Follow::all_inputs);
-  specializer.expect_nodes(needed.size());
   const ValueMap<Pin> pins = pins_of(source, needed);
   const Liveness watched(data, options.trap_non_finite ? source.roots() : std::vector<ValueId>{});
+  Origin& origin = Access::data(result.graph).ambient;
   for (const int32_t n : needed) {
     if (!copier.has_copied(n)) {
-      Origin origin = data.nodes[n].origin;
+      origin = data.nodes[n].origin;
       origin.pin = pins.get({n});
-      const InheritScope scope(result.graph, origin);
       copier.copy_node(n);
     }
     for (int32_t k = 0; k < std::ssize(data.nodes[n].outputs); ++k) {

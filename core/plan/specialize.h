@@ -1,6 +1,6 @@
 #pragma once
 
-#include "weft/core/plan/backend_def.h"
+#include "weft/core/kernel/kernel_table.h"
 #include "weft/core/plan/computation.h"
 
 namespace weft::detail {

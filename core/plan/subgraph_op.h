@@ -54,4 +54,9 @@ struct SubgraphOp {
   virtual Launch prepare(KernelSetup& setup, BodyPlans& plans, const Origin& origin) const = 0;
 };
 
+/// The op as a SubgraphOp, or null. The trait spares most ops the slower question.
+inline const SubgraphOp* as_subgraph_op(const Op& op) {
+  return op.signature().traits.exact ? op.get_if<SubgraphOp>() : nullptr;
+}
+
 }  // namespace weft::detail

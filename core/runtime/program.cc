@@ -28,8 +28,8 @@ void check_outputs(const Plan& plan, std::span<const Tensor> inputs, std::span<c
   for (size_t k = 0; k < outputs.size(); ++k) {
     const Array& expected = plan.output(k);
     if (outputs[k].dtype() != expected.dtype || outputs[k].sizes() != expected.sizes) {
-      fail("Program::run: output {} is {}, but was given {}", k,
-           TensorType{expected.dtype, detail::shape_of(expected.sizes)}, outputs[k].type());
+      fail("Program::run: output {} is {}, but was given {}", k, TensorType{expected.dtype, shape_of(expected.sizes)},
+           outputs[k].type());
     }
     const auto overlaps = [&](const Tensor& other) { return overlap(outputs[k], other); };
     require(std::ranges::none_of(inputs, overlaps) && std::ranges::none_of(outputs.first(k), overlaps),
@@ -68,7 +68,7 @@ struct Program::State {
   }
 
   Plan& add_plan(const std::vector<TensorType>& types) {
-    Plan& plan = plans.emplace_front(computation, types, kernels.table(), options);
+    Plan& plan = plans.emplace_front(computation, types, detail::KernelTable::of(kernels), options);
     if (plans.size() > max_cached_plans) plans.pop_back();
     for (const std::string& op : plan.fallbacks()) {
       if (std::ranges::count(logged_fallbacks, op) > 0) continue;
@@ -83,11 +83,11 @@ struct Program::State {
 Program::Program(const Values& inputs, const Values& outputs, const Updates& updates, const KernelRegistry& kernels,
                  const detail::PlanOptions& options)
     : state_(new State{detail::Computation::of(inputs, outputs, updates), kernels, options}) {
-  if (const auto& open_device = kernels.table().backend(options.backend).device) open_device();
+  if (const auto& open_device = detail::KernelTable::of(kernels).backend(options.backend).device) open_device();
   // With no size left to wait for, planning now reports its errors where the user compiles.
   std::vector<TensorType> types;
   for (const Value& input : inputs) types.push_back(input.type());
-  if (std::ranges::all_of(types, detail::is_constant, &TensorType::shape)) state_->add_plan(types);
+  if (std::ranges::all_of(types, is_constant, &TensorType::shape)) state_->add_plan(types);
 }
 
 Program::Program(Program&&) noexcept = default;

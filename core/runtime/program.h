@@ -5,12 +5,14 @@
 #include <vector>
 
 #include "weft/core/graph/updates.h"
-#include "weft/core/kernel/options.h"
 #include "weft/core/kernel/registry.h"
 #include "weft/core/runtime/plan_summary.h"
 #include "weft/core/runtime/profile.h"
 
 namespace weft {
+namespace detail {
+struct PlanOptions;
+}
 
 /// A part of a graph, ready to run; `compile` makes one. It plans once for each set of input sizes, and keeps its most
 /// recent plans. A run that throws changes no parameter. A call throws while another thread is in one.

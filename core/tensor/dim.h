@@ -56,21 +56,4 @@ Dim max(const Dim& a, const Dim& b);
 /// The expression as text: "2*batch + 1".
 std::string to_string(const Dim& dim);
 
-namespace detail {
-
-/// The real size behind each name.
-using SizeBindings = std::vector<std::pair<std::string, int64_t>>;
-
-int64_t evaluate(const Dim& dim, const SizeBindings& bindings);
-
-/// The name, if the Dim is nothing more. Otherwise null.
-const std::string* name_of(const Dim& dim);
-
-/// The size that results when `a` and `b`, which must be compatible, broadcast.
-Dim broadcast(const Dim& a, const Dim& b);
-
-/// A Dim that equals `dim` but counts as unknown until the run.
-Dim deferred(const Dim& dim);
-
-}  // namespace detail
 }  // namespace weft

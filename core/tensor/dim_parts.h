@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "weft/core/tensor/dim.h"
+#include "weft/core/tensor/sizes.h"
 
 namespace weft::detail {
 

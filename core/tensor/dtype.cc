@@ -42,6 +42,6 @@ DType parse_dtype(std::string_view name) {
   fail("unknown dtype \"{}\"; the dtypes are {}", name, all_dtypes);
 }
 
-std::string_view detail::short_name(DType dtype) { return facts_of(dtype).short_name; }
+std::string_view short_name(DType dtype) { return facts_of(dtype).short_name; }
 
 }  // namespace weft

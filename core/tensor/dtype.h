@@ -28,11 +28,20 @@ constexpr bool is_complex(DType dtype) { return dtype >= c64; }
 /// Whether values of this dtype have gradients: floats and complex numbers.
 constexpr bool is_inexact(DType dtype) { return dtype >= f16; }
 
+/// Whether the dtype is f16 or bf16.
+constexpr bool is_half(DType dtype) { return dtype == f16 || dtype == bf16; }
+
+/// The dtype of a complex number's parts. Other dtypes are their own.
+constexpr DType real_dtype(DType dtype) { return dtype == c64 ? f32 : dtype == c128 ? f64 : dtype; }
+
 /// The bytes of one element.
 int64_t size_of(DType dtype);
 
 /// The long name, as NumPy and PyTorch spell it: "float32".
 std::string to_string(DType dtype);
+
+/// The short name, which types are printed with: "f32".
+std::string_view short_name(DType dtype);
 
 /// The dtype with this long name.
 DType parse_dtype(std::string_view name);
@@ -54,14 +63,4 @@ constexpr DType dtype_of() {
   }
 }
 
-namespace detail {
-
-constexpr bool is_half(DType dtype) { return dtype == f16 || dtype == bf16; }
-
-/// The dtype of a complex number's parts. Other dtypes are their own.
-constexpr DType real_dtype(DType dtype) { return dtype == c64 ? f32 : dtype == c128 ? f64 : dtype; }
-
-std::string_view short_name(DType dtype);
-
-}  // namespace detail
 }  // namespace weft

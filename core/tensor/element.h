@@ -35,7 +35,7 @@ To convert(From x) {
   } else if constexpr (ComplexElement<To> && !ComplexElement<From>) {
     return To(static_cast<typename To::value_type>(x));
   } else if constexpr (std::integral<To> && std::floating_point<From>) {
-    return static_cast<To>(saturated_int64(x));
+    return static_cast<To>(Scalar::truncated(x));
   } else {
     return static_cast<To>(x);
   }

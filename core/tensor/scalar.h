@@ -9,17 +9,6 @@
 #include "weft/core/tensor/dtype.h"
 
 namespace weft {
-namespace detail {
-
-/// Rounds toward zero. Unlike the built-in conversion it is defined for every input: it saturates, and NaN gives 0.
-constexpr int64_t saturated_int64(double x) {
-  if (x >= 0x1p63) return std::numeric_limits<int64_t>::max();
-  if (x < -0x1p63) return std::numeric_limits<int64_t>::min();
-  return x >= -0x1p63 ? static_cast<int64_t>(x) : 0;
-}
-
-}  // namespace detail
-
 /// One number that has no dtype yet. It holds any element of any tensor exactly.
 class Scalar {
  public:
@@ -27,9 +16,16 @@ class Scalar {
   template <std::integral T>
   Scalar(T value) : number_(static_cast<double>(value)), integer_(static_cast<int64_t>(value)) {}
   template <std::floating_point T>
-  Scalar(T value) : number_(static_cast<double>(value)), integer_(detail::saturated_int64(value)), dtype_(f64) {}
+  Scalar(T value) : number_(static_cast<double>(value)), integer_(truncated(value)), dtype_(f64) {}
   template <class T>
-  Scalar(std::complex<T> value) : number_(value), integer_(detail::saturated_int64(value.real())), dtype_(c128) {}
+  Scalar(std::complex<T> value) : number_(value), integer_(truncated(value.real())), dtype_(c128) {}
+
+  /// Rounds toward zero. Unlike the built-in conversion it is defined for every input: it saturates, and NaN gives 0.
+  static constexpr int64_t truncated(double x) {
+    if (x >= 0x1p63) return std::numeric_limits<int64_t>::max();
+    if (x < -0x1p63) return std::numeric_limits<int64_t>::min();
+    return x >= -0x1p63 ? static_cast<int64_t>(x) : 0;
+  }
 
   /// The widest dtype of its kind: i64, f64 or c128.
   DType dtype() const { return dtype_; }

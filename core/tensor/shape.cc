@@ -3,18 +3,17 @@
 #include <algorithm>
 
 #include "weft/core/error.h"
+#include "weft/core/tensor/sizes.h"
 
 namespace weft {
 
-const Dim& TensorType::dim(int64_t axis) const { return shape[detail::normalize_axis(axis, *this)]; }
+const Dim& TensorType::dim(int64_t axis) const { return shape[normalize_axis(axis, *this)]; }
 
 Dim TensorType::count() const { return detail::product(shape); }
 
 std::string to_string(const TensorType& type) {
-  return std::string(detail::short_name(type.dtype)) + detail::text_of(type.shape);
+  return std::string(short_name(type.dtype)) + detail::text_of(type.shape);
 }
-
-namespace detail {
 
 Shape shape_of(const Sizes& sizes) { return {sizes.begin(), sizes.end()}; }
 
@@ -27,6 +26,13 @@ Sizes sizes_of(const Shape& shape) {
 bool is_constant(const Shape& shape) { return std::ranges::all_of(shape, &Dim::is_constant); }
 
 bool may_equal(const Shape& a, const Shape& b) { return std::ranges::equal(a, b, &Dim::may_equal); }
+
+int64_t normalize_axis(int64_t axis, const TensorType& type) {
+  require(axis >= -type.rank() && axis < type.rank(), "axis {} is out of range for {}", axis, type);
+  return axis < 0 ? axis + type.rank() : axis;
+}
+
+namespace detail {
 
 int64_t product(const Sizes& sizes) {
   int64_t count = 1;
@@ -50,11 +56,6 @@ void check_limits(const TensorType& type) {
     require(size <= max_elements / count, "{} is past the limit of {} elements", type, max_elements);
     count *= size;
   }
-}
-
-int64_t normalize_axis(int64_t axis, const TensorType& type) {
-  require(axis >= -type.rank() && axis < type.rank(), "axis {} is out of range for {}", axis, type);
-  return axis < 0 ? axis + type.rank() : axis;
 }
 
 }  // namespace detail

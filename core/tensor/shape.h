@@ -39,23 +39,19 @@ struct TensorType {
 /// The type as text: "f32[batch, 784]".
 std::string to_string(const TensorType& type);
 
-namespace detail {
-
+/// Sizes as a shape.
 Shape shape_of(const Sizes& sizes);
-/// The sizes of a shape whose dims are all constant.
+
+/// The sizes of a shape. Throws unless all its dims are constant.
 Sizes sizes_of(const Shape& shape);
+
+/// Whether all dims are known already.
 bool is_constant(const Shape& shape);
+
 /// False only if the shapes can never be equal.
 bool may_equal(const Shape& a, const Shape& b);
-
-int64_t product(const Sizes& sizes);
-Dim product(const Shape& shape);
-
-/// Throws if a size is negative, or the rank or the element count is past its limit.
-void check_limits(const TensorType& type);
 
 /// The axis as an index from 0. Throws if the type has no such axis.
 int64_t normalize_axis(int64_t axis, const TensorType& type);
 
-}  // namespace detail
 }  // namespace weft

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "weft/core/tensor/shape.h"
+#include "weft/core/tensor/sizes.h"
 
 namespace weft::detail {
 

@@ -7,6 +7,7 @@
 
 #include "weft/core/error.h"
 #include "weft/core/tensor/element.h"
+#include "weft/core/tensor/sizes.h"
 #include "weft/core/tensor/storage.h"
 
 namespace weft {
@@ -76,7 +77,7 @@ Tensor Tensor::full(DType dtype, Sizes sizes, const Scalar& value) {
   return tensor;
 }
 
-TensorType Tensor::type() const { return {dtype_, detail::shape_of(sizes())}; }
+TensorType Tensor::type() const { return {dtype_, shape_of(sizes())}; }
 
 Scalar Tensor::at(int64_t index) const {
   if (index < 0 || index >= count_) fail("Tensor::at: element {} is out of range for {}", index, type());

@@ -10,8 +10,8 @@
 #include "weft/io/graph/stored_graph.h"
 #include "weft/ops/create/random_bits.h"
 #include "weft/ops/elementwise/binary.h"
-#include "weft/ops/shape/reshape.h"
 #include "weft/ops/rules.h"
+#include "weft/ops/shape/reshape.h"
 
 namespace weft {
 namespace detail {
@@ -145,7 +145,7 @@ Values GraphModule::operator()(const Values& arguments, Location where) const {
   detail::GraphCopier copier(source, target, std::ref(renaming));
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const TensorType expected{inputs_[i].dtype(), renaming(inputs_[i].shape())};
-    require(arguments[i].dtype() == expected.dtype && detail::may_equal(arguments[i].shape(), expected.shape),
+    require(arguments[i].dtype() == expected.dtype && may_equal(arguments[i].shape(), expected.shape),
             "GraphModule: the input \"{}\" is {}, but was given {}{}", input_names_[i], expected, arguments[i].type(),
             detail::at_line(where));
     copier.bind(Access::id(inputs_[i]), detail::reshaped(arguments[i], expected.shape));

@@ -9,7 +9,9 @@
 #include "weft/io/graph/stored_graph.h"
 #include "weft/ops/elementwise/unary.h"
 #include "weft/ops/expand.h"
+#include "weft/ops/rules.h"
 #include "weft/ops/shape/reshape.h"
+#include "weft/ops/shape/reshape_op.h"
 
 namespace weft::detail {
 namespace {
@@ -56,7 +58,7 @@ class StandIns {
     Values inputs = values_of(graph, node.inputs);
     if (known != nullptr && &known->signature() == &node.op.signature()) {
       // A squeeze that found no axis to remove would be read as one that removes all it can.
-      const bool is_idle = node.op.name() == "squeeze" && node.outputs[0].rank() == inputs[0].rank();
+      const bool is_idle = node.op.get_if<Squeeze>() != nullptr && node.outputs[0].rank() == inputs[0].rank();
       return is_idle ? outputs_of(graph, Access::id(reshape(inputs[0], inputs[0].shape())).node) : Values();
     }
 

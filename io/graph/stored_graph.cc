@@ -20,8 +20,7 @@ const Signature& label_named(const std::string& name) {
 const Op* storable_op(std::string_view name) {
   static const OpRegistry ops = [] {
     OpRegistry all = builtin_ops();
-    all.add<InputOp, ConstantOp, ReadOp, Scan>();
-    all.add(blank_custom_gradient());
+    all.add<InputOp, ConstantOp, ReadOp, Scan, CustomGradient>();
     return all;
   }();
   const auto found = ops.all().find(name);

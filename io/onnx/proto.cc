@@ -191,12 +191,9 @@ class Reader {
   }
 
   NodeProto node(const pb::NodeProto& proto) {
-    NodeProto node{qualified(proto.domain(), proto.op_type()),
-                   proto.name(),
-                   {proto.input().begin(), proto.input().end()},
-                   {proto.output().begin(), proto.output().end()},
-                   {},
-                   notes_of(proto, 9)};
+    NodeProto node{
+        qualified(proto.domain(), proto.op_type()),     proto.name(), {proto.input().begin(), proto.input().end()},
+        {proto.output().begin(), proto.output().end()}, {},           notes_of(proto, 9)};
     for (const auto& stored : proto.attribute()) {
       node.attributes.emplace(stored.name(), or_unreadable<Attribute>([&] { return attribute(stored); }));
     }

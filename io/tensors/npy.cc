@@ -13,19 +13,19 @@ namespace {
 
 using detail::StoredDType;
 
-constexpr int64_t max_header_bytes = 1 << 16;
+constexpr int64_t max_npy_header_bytes = 1 << 16;
 constexpr std::string_view magic = "\x93NUMPY";
-constexpr auto dtypes = std::to_array<StoredDType>({{boolean, "b1"},
-                                                    {i8, "i1"},
-                                                    {u8, "u1"},
-                                                    {i16, "i2"},
-                                                    {i32, "i4"},
-                                                    {i64, "i8"},
-                                                    {f16, "f2"},
-                                                    {f32, "f4"},
-                                                    {f64, "f8"},
-                                                    {c64, "c8"},
-                                                    {c128, "c16"}});
+constexpr auto npy_dtypes = std::to_array<StoredDType>({{boolean, "b1"},
+                                                        {i8, "i1"},
+                                                        {u8, "u1"},
+                                                        {i16, "i2"},
+                                                        {i32, "i4"},
+                                                        {i64, "i8"},
+                                                        {f16, "f2"},
+                                                        {f32, "f4"},
+                                                        {f64, "f8"},
+                                                        {c64, "c8"},
+                                                        {c128, "c16"}});
 
 /// Reads the few Python literals that a header holds.
 class Literals {
@@ -75,8 +75,8 @@ struct Header {
 DType dtype_named(std::string_view description) {
   const std::string_view name = description.substr(description.find_first_of("<>|=") == 0 ? 1 : 0);
   require(!name.starts_with('O'), "it holds pickled Python objects, not numbers");
-  const auto* found = std::ranges::find(dtypes, name, &StoredDType::name);
-  require(found != dtypes.end(), "Weft lacks its dtype, {}. Convert it with NumPy's astype", description);
+  const auto* found = std::ranges::find(npy_dtypes, name, &StoredDType::name);
+  require(found != npy_dtypes.end(), "Weft lacks its dtype, {}. Convert it with NumPy's astype", description);
   return found->dtype;
 }
 
@@ -102,7 +102,7 @@ Header parse_header(Literals literals) {
 }
 
 void swap_bytes(Tensor& tensor) {
-  const int64_t width = size_of(detail::real_dtype(tensor.dtype()));
+  const int64_t width = size_of(real_dtype(tensor.dtype()));
   for (auto rest = tensor.bytes(); !rest.empty(); rest = rest.subspan(width)) std::ranges::reverse(rest.first(width));
 }
 
@@ -127,8 +127,8 @@ Tensor read(detail::InputFile file) {
   const int major = detail::read_integer<uint8_t>(file), minor = detail::read_integer<uint8_t>(file);
   require(major >= 1 && major <= 3 && minor == 0, "its version, {}.{}, is unknown", major, minor);
   const int64_t header_bytes = major == 1 ? detail::read_integer<uint16_t>(file) : detail::read_integer<uint32_t>(file);
-  require(header_bytes <= max_header_bytes, "its header of {} bytes is past the limit of {}", header_bytes,
-          max_header_bytes);
+  require(header_bytes <= max_npy_header_bytes, "its header of {} bytes is past the limit of {}", header_bytes,
+          max_npy_header_bytes);
   const Header header = parse_header(Literals(file.read_text(header_bytes)));
 
   const int64_t extra = file.remaining() - detail::byte_count(header.dtype, header.sizes);
@@ -150,8 +150,8 @@ Tensor load_npy(const std::string& path) {
 }
 
 void save_npy(const std::string& path, const Tensor& tensor) {
-  const auto* stored = std::ranges::find(dtypes, tensor.dtype(), &StoredDType::dtype);
-  require(stored != dtypes.end(), "cannot write {}: npy lacks {}", path, tensor.dtype());
+  const auto* stored = std::ranges::find(npy_dtypes, tensor.dtype(), &StoredDType::dtype);
+  require(stored != npy_dtypes.end(), "cannot write {}: npy lacks {}", path, tensor.dtype());
   std::vector<std::string> sizes;
   for (const int64_t size : tensor.sizes()) sizes.push_back(std::to_string(size));
   std::string header = detail::message("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "weft/core/tensor/sizes.h"
 #include "weft/core/tensor/tensor.h"
 #include "weft/io/file.h"
 

@@ -19,7 +19,7 @@ Value score_offsets(const AttentionMasks& masks, const TensorType& scores, bool 
   const Dim &batch = scores.dim(0), &heads = scores.dim(1), &queries = scores.dim(2), &keys = scores.dim(3);
   Value total;
   const auto add_mask = [&](const char* name, const Value& mask, const Shape& expected, const Shape& spread) {
-    if (!detail::may_equal(mask.shape(), expected)) {
+    if (!may_equal(mask.shape(), expected)) {
       fail("MultiheadAttention: {} is {}, not {}{}", name, mask.type(), expected, detail::at_line(where));
     }
     Value offsets = reshape(mask, spread);

@@ -21,7 +21,7 @@ void fill(AffineModule& layer, const Sizes& sizes, const NormLayerOptions& optio
 /// The first of the last axes of x, which must have these sizes.
 int64_t first_axis(const char* layer, const Located& x, const Sizes& sizes) {
   const int64_t axis = x.rank() - std::ssize(sizes);
-  if (axis < 0 || !detail::may_equal({x.shape().begin() + axis, x.shape().end()}, detail::shape_of(sizes))) {
+  if (axis < 0 || !may_equal({x.shape().begin() + axis, x.shape().end()}, shape_of(sizes))) {
     fail("{}: {} does not end in {}{}", layer, x.type(), sizes, detail::at_line(x.where));
   }
   return axis;

@@ -96,7 +96,7 @@ struct Recurrence {
       }
       return results;
     };
-    return Function::trace(types, body).inlined(inputs[0].graph(), inputs);
+    return Function::of(types, body).inlined(inputs[0].graph(), inputs);
   }
 };
 

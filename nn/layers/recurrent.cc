@@ -50,7 +50,7 @@ Values RecurrentModule::run(const Located& x, Values states) const {
   const Shape full{std::ssize(weights), sequence.dim(1), hidden_};
   const TensorType expected{x.dtype(), batched ? full : Shape{full[0], full[2]}};
   for (Value& state : states) {
-    if (state.defined() && (state.dtype() != x.dtype() || !detail::may_equal(state.shape(), expected.shape))) {
+    if (state.defined() && (state.dtype() != x.dtype() || !may_equal(state.shape(), expected.shape))) {
       fail("{}: the state is {}, not {}{}", name(), state.type(), expected, detail::at_line(x.where));
     }
     state = state.defined() ? reshape(state, full) : zeros(graph, full, x.dtype());

@@ -14,7 +14,7 @@ namespace {
 using detail::at_line;
 using detail::require_amount;
 
-DType widened(DType dtype) { return detail::is_half(dtype) ? f32 : dtype; }
+DType widened(DType dtype) { return is_half(dtype) ? f32 : dtype; }
 Value widened(const Value& x) { return x.defined() ? cast(x, widened(x.dtype())) : x; }
 
 Values clipped(Values gradients, double limit) {
@@ -105,7 +105,7 @@ Updates Optimizer::step(const Values& gradients, Location where) const {
     const TensorType type = parameters_[k].type();
     if (!gradients[k].defined()) {
       missing.set(k, 1);
-    } else if (gradients[k].dtype() != type.dtype || !detail::may_equal(gradients[k].shape(), type.shape)) {
+    } else if (gradients[k].dtype() != type.dtype || !may_equal(gradients[k].shape(), type.shape)) {
       fail("{}: gradient {} is {}, but \"{}\" is {}{}", name_, k, gradients[k].type(), parameters_[k].name(), type,
            at_line(where));
     }
@@ -178,7 +178,7 @@ Parameters Optimizer::add_moments(const std::string& name) {
   Parameters moments;
   for (const Parameter& parameter : parameters_) {
     const TensorType type = parameter.type();
-    moments.emplace_back(Tensor(widened(type.dtype), detail::sizes_of(type.shape)), parameter.name() + "." + name);
+    moments.emplace_back(Tensor(widened(type.dtype), sizes_of(type.shape)), parameter.name() + "." + name);
     state_.emplace_back(detail::message("{}.{}", moments.size() - 1, name), moments.back());
   }
   return moments;
@@ -217,9 +217,7 @@ Updates Adam::update(const Turn& turn) const {
   const Parameter &mean = means_[turn.index], &square = squares_[turn.index];
   // Plans merge all but the selections for a whole group. A beta of 0 has no finite logarithm.
   const auto bias = [&](double beta) { return 1 - exp(turn.counts * std::max(std::log(beta), -1e3)); };
-  const auto own = [&](const Value& all) {
-    return select(cast(all, detail::real_dtype(turn.weight.dtype())), 0, turn.place);
-  };
+  const auto own = [&](const Value& all) { return select(cast(all, real_dtype(turn.weight.dtype())), 0, turn.place); };
   const Value step_size = own(turn.lr / bias(options_.beta1)), correction = own(rsqrt(bias(options_.beta2)));
   const Values next = apply_all(detail::AdamStep{options_.beta1, options_.beta2, options_.epsilon},
                                 {turn.weight, graph.read(mean), graph.read(square),

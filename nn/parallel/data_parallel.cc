@@ -28,7 +28,7 @@ std::vector<Bucket> buckets_for(const Parameters& parameters, const Values& grad
   for (size_t k = 0; k < parameters.size(); ++k) {
     if (!gradients[k].defined()) continue;
     const TensorType type = parameters[k].type();
-    const DType dtype = detail::is_half(type.dtype) ? f32 : type.dtype;
+    const DType dtype = is_half(type.dtype) ? f32 : type.dtype;
     const int64_t count = type.count().value();
     auto bucket = std::ranges::find_if(buckets, [&](const Bucket& other) {
       return other.dtype == dtype && (other.count + count) * size_of(dtype) <= bucket_bytes;
@@ -178,7 +178,7 @@ DataParallel::DataParallel(const Ranks& ranks, const Values& inputs, const Locat
     sums.push_back(graph.input("bucket", bucket.dtype, {bucket.count}));
     state.results.emplace_back(bucket.dtype, Sizes{bucket.count});
   }
-  state.results.emplace_back(loss.dtype(), detail::sizes_of(loss.shape()));
+  state.results.emplace_back(loss.dtype(), sizes_of(loss.shape()));
   own.updates = optimizer.step(unpacked(sums, state.buckets, state.weights), loss.where);
   state.update = compile(sums, {}, own);
   own.updates = {};

@@ -21,10 +21,9 @@ Function decomposition(const GraphData& graph, const Node& node) {
   Function parts;
   Values inputs(node.inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!node.inputs[i].present()) continue;
-    inputs[i] = parts.add_input("argument", graph.type(node.inputs[i]));
-    if (node.op.signature().input(i).role == InputRole::constant) inputs[i] = stop_gradient(inputs[i]);
+    if (node.inputs[i].present()) inputs[i] = parts.add_input("argument", graph.type(node.inputs[i]));
   }
+  inputs = with_constants_stopped(node.op, inputs);
   const InheritScope scope(parts.graph, node.origin);
   parts.outputs = ids_in(parts.graph, expand(parts.graph, node.op, inputs, node.outputs), "DataParallel");
   return parts;
@@ -159,7 +158,7 @@ bool RowSplit::primitive_is_rowwise(const Op& op, const InputTypes& inputs, cons
 
 std::optional<Function> RowSplit::parts_with_sums(const GraphData& graph, const Node& node) const {
   // A rule may give another gradient than the parts would. A sum's only part is itself, in float32.
-  const bool may_open = !node.op.body().has_gradient() || node.op.name() == "sum";
+  const bool may_open = !node.op.body().has_gradient() || node.op.get_if<Sum>() != nullptr;
   if (!may_open || std::ranges::none_of(node.outputs, [&](const TensorType& type) { return is_fixed(type.shape); }))
     return std::nullopt;
   Function parts = decomposition(graph, node);

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "weft/core/graph/op/attributes.h"
+#include "weft/core/graph/rewrite.h"
 #include "weft/ops/builtin.h"
+#include "weft/ops/reduce/reduce_op.h"
 
 namespace weft::detail {
 namespace {
@@ -76,7 +78,7 @@ class Sharder {
         std::erase(inputs, nullptr);
         return copy(parts->graph, parts->inputs, inputs, parts->outputs);
       }
-      if (node.op.name() == "sum") return kept(node, {reducer_.sum(applied(true)[0])}, false);
+      if (node.op.get_if<Sum>() != nullptr) return kept(node, {reducer_.sum(applied(true)[0])}, false);
     }
     return kept(node, applied(false), false);
   }

@@ -29,12 +29,12 @@ void migrate_version_1(NamedTensors& tensors, const NamedParameters& state) {
   std::vector<std::string> optimizers;
   for (const auto& [name, parameter] : state) {
     if (!name.ends_with(".skipped_steps") && !name.ends_with(".skipped_runs")) continue;
-    tensors.try_emplace(name, parameter.type().dtype, detail::sizes_of(parameter.type().shape));
+    tensors.try_emplace(name, parameter.type().dtype, sizes_of(parameter.type().shape));
     optimizers.push_back(name.substr(0, name.rfind('.') + 1));
   }
   for (const auto& [name, parameter] : state) {
     const auto stored = tensors.find(name);
-    if (stored == tensors.end() || parameter.type().dtype != f32 || !detail::is_half(stored->second.dtype())) continue;
+    if (stored == tensors.end() || parameter.type().dtype != f32 || !is_half(stored->second.dtype())) continue;
     const auto owns = [&](const std::string& optimizer) { return stored->first.starts_with(optimizer); };
     if (std::ranges::any_of(optimizers, owns)) stored->second = stored->second.to(f32);
   }
@@ -84,7 +84,7 @@ void Checkpoint::load(const std::string& path) const {
   for (const auto& [name, parameter] : targets) {
     const auto stored = tensors.find(name);
     if (parameter.type().dtype != c128 || stored == tensors.end()) continue;
-    const Sizes sizes = detail::sizes_of(parameter.type().shape);
+    const Sizes sizes = sizes_of(parameter.type().shape);
     Tensor& tensor = stored->second;
     if (tensor.dtype() == f64 && tensor.sizes() == in_pairs(sizes)) tensor = retyped(tensor, c128, sizes);
   }

@@ -56,8 +56,7 @@ Value arange(const Graph& graph, const Dim& start, const Dim& end, int64_t step,
 
 Value linspace(const Graph& graph, double start, double end, const Dim& count, DType dtype, Location where) {
   const CallerScope caller(graph, where);
-  const Value places =
-      cast(apply_all(graph, detail::Iota{count}, {})[0], dtype == f32 || detail::is_half(dtype) ? f32 : f64);
+  const Value places = cast(apply_all(graph, detail::Iota{count}, {})[0], dtype == f32 || is_half(dtype) ? f32 : f64);
   const Dim last = max(count - 1, 1);
   // Integers are cut toward zero, so they divide last, which leaves whole numbers whole.
   if (!is_inexact(dtype)) return cast(((last - places) * start + places * end) / last, dtype);

@@ -66,7 +66,7 @@ using detail::state_in;
 Value random_uniform(const Graph& graph, const Rng& rng, const Shape& shape, DType dtype, Location where) {
   const CallerScope caller(graph, where);
   Value drawn = apply_op(detail::RandomUniform{{shape, rng.new_stream()}, drawn_as(dtype)}, {state_in(graph, rng)});
-  if (!detail::is_half(dtype)) return drawn;
+  if (!is_half(dtype)) return drawn;
   const int steps = dtype == f16 ? 2048 : 256;  // Rounding to the nearest could give 1.
   return cast(floor(drawn * steps) / steps, dtype);
 }

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "weft/ops/builtin.h"
+#include "weft/ops/elementwise/binary_op.h"
 #include "weft/ops/reduce/squared_norm.h"
 
 namespace weft {
@@ -46,6 +47,7 @@ struct Binary : Aligned {
   bool takes_axis = false;
   /// An equal to differentiate in its place, or Value().
   Value (*smoothed)(V x, V y) = nullptr;
+  bool is_product = false;
 
   void fields(Fields& f) {
     if (takes_axis) Aligned::fields(f);
@@ -171,6 +173,11 @@ Value apply_binary(std::string_view name, const Operand& x, const Operand& y, in
 
 Value floor_divide(const Operand& x, const Operand& y) { return apply_binary("floor_divide", x, y); }
 
+bool is_product(V x) {
+  const auto* binary = producer(x).op.get_if<Binary>();
+  return binary != nullptr && binary->is_product && binary->axis == -1;
+}
+
 void register_binary_ops(OpRegistry& ops) {
   add_binary(ops, "add", {{}, all_kinds, passed_on, passed_on, nullptr, true});
   add_binary(ops, "multiply",
@@ -180,7 +187,8 @@ void register_binary_ops(OpRegistry& ops) {
               [](V x, V, V, V dz) { return dz * conj(x); },
               cheaper_product,
               true,
-              smoothed_product});
+              smoothed_product,
+              true});
   add_binary(ops, "divide",
              {{},
               inexacts,

@@ -1,5 +1,6 @@
 #include "weft/ops/elementwise/logic.h"
 
+#include "weft/ops/elementwise/binary_op.h"
 #include "weft/ops/elementwise/unary_op.h"
 
 namespace weft {

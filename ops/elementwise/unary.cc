@@ -15,6 +15,14 @@ namespace {
 
 using V = const Value&;
 
+struct StopGradient {
+  static constexpr auto signature = "stop_gradient(x: constant) -> y";
+  static constexpr OpTraits traits{.elementwise = true, .exact = true};
+
+  TensorType infer(const TensorType& x) const { return x; }
+  Value decompose(const Value& x) const { return x; }
+};
+
 Value abs_gradient(V x, V y, V dy) {
   if (!is_complex(x.dtype())) return dy * sign(x);
   return x / cast(where(y == 0, 1, y), x.dtype()) * cast(where(y == 0, 0, dy), x.dtype());

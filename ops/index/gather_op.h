@@ -70,4 +70,9 @@ struct AddAlongAxis : Indexing {
   }
 };
 
+/// The reverse of `take_along_axis`: x plus each of `values` at its index.
+inline Value add_along_axis(const Value& x, const Value& index, const Value& values, int64_t axis) {
+  return apply_op(AddAlongAxis{{axis}}, {x, index, values});
+}
+
 }  // namespace weft::detail

@@ -2,6 +2,7 @@
 #include "weft/ops/layers/resize.h"
 
 #include "weft/ops/builtin.h"
+#include "weft/ops/elementwise/binary_op.h"
 #include "weft/ops/shape/image_op.h"
 
 namespace weft {

@@ -1,6 +1,7 @@
 #include "weft/ops/reduce/squared_norm.h"
 
 #include "weft/ops/builtin.h"
+#include "weft/ops/elementwise/binary_op.h"
 #include "weft/ops/elementwise/cast_op.h"
 #include "weft/ops/reduce/reduce_op.h"
 
@@ -8,11 +9,6 @@ namespace weft::detail {
 namespace {
 
 using V = const Value&;
-
-bool is_product(V x) {
-  const Op& op = producer(x).op;
-  return &op.signature() == &builtin_ops()["multiply"].signature() && op.get<Aligned>().axis == -1;
-}
 
 /// x / n, if n is among the last few factors of x.
 Value cofactor(V x, V n, int depth = 4) {

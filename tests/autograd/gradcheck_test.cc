@@ -2,7 +2,7 @@
 #include <sstream>
 
 #include "testing.h"
-#include "weft/core/plan/backend_def.h"
+#include "weft/core/kernel/kernel_table.h"
 
 using namespace weft;
 using namespace weft::testing;
@@ -49,7 +49,7 @@ void check_blamed(const GradcheckResult& result, Verdict verdict, const std::str
 /// The default kernels, but one of them scales its first float32 result.
 KernelRegistry with_scaled_kernel(const std::string& name, const std::string& backend, float factor) {
   KernelRegistry kernels = default_kernels();
-  const detail::KernelEntry original = kernels.table().at(name, Backend::cpu, f32);
+  const detail::KernelEntry original = detail::KernelTable::of(kernels).at(name, Backend::cpu, f32);
   kernels.add(name, backend, Layout::row_major, {f32}, {[=](KernelSetup& setup) -> Launch {
                 return [=, launch = original.kernel->prepare(setup), count = setup.outputs[0].count()](auto& call) {
                   launch(call);
@@ -58,8 +58,6 @@ KernelRegistry with_scaled_kernel(const std::string& name, const std::string& ba
               }});
   return kernels;
 }
-
-Tensor doubles(const std::vector<double>& numbers) { return Tensor::from(numbers); }
 
 }  // namespace
 

@@ -1,7 +1,7 @@
 #include <set>
 
 #include "testing.h"
-#include "weft/core/plan/backend_def.h"
+#include "weft/core/kernel/kernel_table.h"
 
 using namespace weft;
 using namespace weft::testing;
@@ -10,8 +10,6 @@ namespace {
 
 using L = const Values&;
 using Loop = std::function<ScanResult(L initial, L inputs, const ScanBody& body, int64_t length, bool reverse)>;
-
-Tensor doubles(const std::vector<double>& numbers) { return Tensor::from(numbers); }
 
 ScanResult unrolled(L initial, L inputs, const ScanBody& body, int64_t length, bool reverse) {
   const auto slices_at = [&](int64_t place) {
@@ -93,7 +91,7 @@ void compare_with_unrolled(const std::string& backend) {
 
 bool has_xpu() {
   if (!has_backend(Backend::xpu)) return false;
-  const bool found = !default_kernels().table().backend(Backend::xpu).describe_devices().empty();
+  const bool found = !detail::KernelTable::of(default_kernels()).backend(Backend::xpu).describe_devices().empty();
   if (!found) MESSAGE("skipped: there is no OpenCL device");
   return found;
 }

@@ -9,9 +9,6 @@ namespace {
 
 using V = const Value&;
 
-Tensor doubles(const std::vector<double>& numbers) { return Tensor::from(numbers); }
-Tensor doubles(const std::vector<double>& numbers, const Sizes& sizes) { return Tensor::from(numbers, sizes); }
-
 /// exp(x), with a rule that reads its own output.
 Value custom_exp(V x, bool linear = true) {
   return custom_gradient(
@@ -21,7 +18,7 @@ Value custom_exp(V x, bool linear = true) {
 
 Gradients straight_through(const Backward& b) { return {b.dout()}; }
 
-struct WithoutRule {
+struct RuleLess {
   static constexpr auto signature = "without_rule(x) -> y";
   TensorType infer(const TensorType& x) const { return x; }
 };
@@ -40,7 +37,7 @@ TEST_CASE("grad takes several outputs, inputs and seeds, and gives zeros where n
 
 TEST_CASE("an op without a rule is an error only on the path") {
   const Graph g;
-  const Value x = g.input("x", f32, {2}), y = g.input("y", f32, {2}), z = apply_op(WithoutRule{}, {x}) * y;
+  const Value x = g.input("x", f32, {2}), y = g.input("y", f32, {2}), z = apply_op(RuleLess{}, {x}) * y;
   CHECK(grad(z, y).defined());
   for (const std::string& error : {error_of([&] { grad(z, x); }), error_of([&] { jvp(z, x, y); })}) {
     check_mentions(error, {"without_rule", "transforms_test.cc:"});

@@ -72,14 +72,14 @@ TEST_CASE("a kernel that does not build") {
   if (!has_device()) return;
   using namespace detail::device;
   KernelRegistry kernels = default_kernels();
-  auto& driver = dynamic_cast<Driver&>(kernels.table().backend(tested_device()).device());
+  auto& driver = dynamic_cast<Driver&>(detail::KernelTable::of(kernels).backend(tested_device()).device());
   const auto prepare = [](KernelSetup& setup) {
     KernelSource source(setup, setup.outputs[0].count());
     source.buffer("y", Memory::output(setup));
     source.line("y[item] = {};", setup.outputs[0].count() == 1 ? "5" : "undeclared");
     return source.finish();
   };
-  Registrar(kernels, tested_device(), [&]() -> Driver& {
+  Registrar(detail::KernelTable::to_edit(kernels), tested_device(), [&]() -> Driver& {
     return driver;
   }).add("erf", Layout::row_major, {f32}, {prepare});
 
@@ -96,7 +96,8 @@ TEST_CASE("a device without float64 leaves those nodes to the cpu") {
   found.has_float64 = false;
   detail::xpu::OpenClDriver driver(found);
   KernelRegistry kernels = default_kernels();
-  detail::device::register_backend(kernels, Backend::xpu, [&]() -> detail::device::Driver& { return driver; });
+  detail::device::register_backend(detail::KernelTable::to_edit(kernels), Backend::xpu,
+                                   [&]() -> detail::device::Driver& { return driver; });
 
   const Graph graph;
   const Value x = graph.input("x", f32, {3}), y = cumsum(cast(sqrt(flip(cast(x * x, f64), {0})), f32), 0);

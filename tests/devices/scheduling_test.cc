@@ -4,7 +4,7 @@
 
 #include "tested_device.h"
 #include "weft/core/kernel/device.h"
-#include "weft/core/plan/backend_def.h"
+#include "weft/core/kernel/kernel_table.h"
 
 using namespace weft;
 using namespace weft::testing;
@@ -103,10 +103,10 @@ TEST_CASE("a value crosses once, however many steps read it") {
 TEST_CASE("a training step moves only the batch and the loss") {
   if (!has_device()) return;
   KernelRegistry kernels = default_kernels();
-  detail::BackendDef backend = kernels.table().backend(tested_device());
+  detail::BackendDef backend = detail::KernelTable::of(kernels).backend(tested_device());
   CountingDevice device(backend.device());
   backend.device = [&]() -> detail::Device& { return device; };
-  kernels.add_backend(backend);
+  detail::KernelTable::to_edit(kernels).add_backend(backend);
 
   const Regression model;
   Program step = model.trainer({.backend = tested_device(), .strict = true, .kernels = kernels});

@@ -1,6 +1,6 @@
 #include "tested_device.h"
 
-#include "weft/core/plan/backend_def.h"
+#include "weft/core/kernel/kernel_table.h"
 
 namespace weft::testing {
 
@@ -11,7 +11,7 @@ std::string tested_device() {
 
 bool has_device(const std::string& backend) {
   if (!has_backend(backend)) return false;
-  const bool found = !default_kernels().table().backend(backend).describe_devices().empty();
+  const bool found = !detail::KernelTable::of(default_kernels()).backend(backend).describe_devices().empty();
   if (!found) MESSAGE("skipped: this machine has no device for ", backend);
   return found;
 }

@@ -131,8 +131,8 @@ TEST_CASE("a checkpoint holds all of a loaded training step") {
 
   const GraphModule stopped = load_graph(stem + ".weft"), resumed = load_graph(stem + ".weft");
   for (int run = 0; run < 3; ++run) next_loss(stopped);
-  Checkpoint{{"step", stopped}}.save(scratch / "checkpoint");
-  Checkpoint{{"step", resumed}}.load(scratch / "checkpoint");
+  nn::Checkpoint{{"step", stopped}}.save(scratch / "checkpoint");
+  nn::Checkpoint{{"step", resumed}}.load(scratch / "checkpoint");
   check_same_state(resumed.state(), stopped.state());
   for (const char* name : {"loss.3", "loss.4", "loss.5"}) check_close(next_loss(resumed), record.at(name), 2e-5);
 }

@@ -9,7 +9,7 @@ using Stop = LBFGSResult::Stop;
 
 namespace {
 
-const Tensor& recorded(const std::string& name) {
+const Tensor& from_pytorch(const std::string& name) {
   static const NamedTensors all = load_safetensors(fixture("nn/fixtures/optimizers.safetensors")).tensors;
   return all.at(name);
 }
@@ -19,21 +19,21 @@ Tensor row(const Tensor& table, int64_t index) { return evaluate(select(Graph().
 void check_steps(const std::string& name, const Optimizer& optimizer, int64_t runs_per_step = 1) {
   INFO(name);
   const Parameter &weight = optimizer.parameters()[0], &bias = optimizer.parameters()[1];
-  weight.set(recorded("weight"));
-  bias.set(recorded("bias"));
+  weight.set(from_pytorch("weight"));
+  bias.set(from_pytorch("bias"));
   const Graph graph;
   const Value x = graph.input("x", f64, {4, 3});
   const Value loss = mse_loss(tanh(linear(x, weight, bias)), sin(slice(x, 0, 2, {.axis = 1})));
   Program run = compile({x}, {}, {.updates = optimizer.minimize(loss)});
   Program joined = compile({}, {concat({flatten(graph.read(weight)), graph.read(bias)})});
   for (int64_t step = 0; step < 20; ++step) {
-    for (int64_t k = 0; k < runs_per_step; ++k) run(row(recorded("xs"), (step * runs_per_step + k) % 7));
-    check_close(joined()[0], row(recorded(name), step), 1e-12);
+    for (int64_t k = 0; k < runs_per_step; ++k) run(row(from_pytorch("xs"), (step * runs_per_step + k) % 7));
+    check_close(joined()[0], row(from_pytorch(name), step), 1e-12);
   }
   CHECK(optimizer.steps() == 20);
 }
 
-Parameters weight_and_bias() { return {Parameter(recorded("weight")), Parameter(recorded("bias"))}; }
+Parameters weight_and_bias() { return {Parameter(from_pytorch("weight")), Parameter(from_pytorch("bias"))}; }
 
 struct Rosenbrock {
   Parameter x;
@@ -114,7 +114,7 @@ TEST_CASE("L-BFGS: it solves Rosenbrock's function in at most 1.5 times PyTorch'
     const LBFGSResult result = problem.minimize(1000);
     CHECK(result.stop == Stop::small_gradient);
     check_close(problem.x.value(), Tensor::full(f64, {size}, 1), 1e-6);
-    CHECK(2 * result.evaluations <= 3 * recorded("rosenbrock/" + std::to_string(size)).item<int64_t>());
+    CHECK(2 * result.evaluations <= 3 * from_pytorch("rosenbrock/" + std::to_string(size)).item<int64_t>());
   }
 }
 

@@ -10,7 +10,7 @@ using namespace weft::testing;
 
 namespace {
 
-Tensor floats(const std::vector<float>& numbers) { return Tensor::from(numbers); }
+Tensor float_list(const std::vector<float>& numbers) { return Tensor::from(numbers); }
 Tensor integers(const std::vector<int64_t>& numbers) { return Tensor::from(numbers); }
 double number(const Value& value) { return evaluate(value).item<double>(); }
 
@@ -41,12 +41,12 @@ TEST_CASE("the constructors give what NumPy's do") {
   check_close(evaluate(ones(g, {}, boolean)), Tensor::full(boolean, {}, 1));
   check_close(evaluate(full(g, {2}, std::complex(1.0, 2.0), c64)), Tensor::full(c64, {2}, std::complex(1.0, 2.0)));
   check_close(evaluate(arange(g, 3)), integers({0, 1, 2}));
-  check_close(evaluate(arange(g, 1, 8, 3, f32)), floats({1, 4, 7}));
+  check_close(evaluate(arange(g, 1, 8, 3, f32)), float_list({1, 4, 7}));
   check_close(evaluate(arange(g, 5, 0, -2)), integers({5, 3, 1}));
   check_close(evaluate(arange(g, 5, 0)), integers({}));
-  check_close(evaluate(linspace(g, -1, 1, 5)), floats({-1, -0.5, 0, 0.5, 1}), 0);
-  check_close(evaluate(linspace(g, 3, 7, 1)), floats({3}), 0);
-  check_close(evaluate(linspace(g, 3, 7, 0)), floats({}), 0);
+  check_close(evaluate(linspace(g, -1, 1, 5)), float_list({-1, -0.5, 0, 0.5, 1}), 0);
+  check_close(evaluate(linspace(g, 3, 7, 1)), float_list({3}), 0);
+  check_close(evaluate(linspace(g, 3, 7, 0)), float_list({}), 0);
   check_close(evaluate(eye(g, 2, i64)), integers({1, 0, 0, 1}).reshaped({2, 2}));
 }
 
@@ -67,14 +67,14 @@ TEST_CASE("the constructors take named sizes") {
   check_close(results[0], integers({7, 7}));
   check_close(results[1], integers({1, 1}));
   check_close(results[2], integers({0, 1, 2, 3}));
-  check_close(results[3], floats({0, 0.5, 1}));
+  check_close(results[3], float_list({0, 0.5, 1}));
   check_close(results[4], integers({6, 6}));
 }
 
 TEST_CASE("scalars stand on either side of an operator, and take the value's dtype") {
-  const Value x = Graph().constant(floats({1, 4}));
-  check_close(evaluate((2 - x) * 3 + 8 / x - x / 2), floats({10.5, -6}));
-  check_close(evaluate(where(2 < x && x != 5, pow(2, x), -x)), floats({-1, 16}));
+  const Value x = Graph().constant(float_list({1, 4}));
+  check_close(evaluate((2 - x) * 3 + 8 / x - x / 2), float_list({10.5, -6}));
+  check_close(evaluate(where(2 < x && x != 5, pow(2, x), -x)), float_list({-1, 16}));
   check_mentions(error_of([&] { cast(x, i32) * 0.5; }), {"multiply", "0.5", "create_test.cc:"});
 }
 
@@ -109,7 +109,7 @@ TEST_CASE("random ops have the right distributions") {
   }
   check_close(evaluate(mean(one_hot(random_integers(g, rng, {100000}, -1, 3) + 1, 4), 0)), Tensor::full(f32, {4}, 0.25),
               0.007);
-  const Tensor shares = floats({0.1, 0, 0.6, 0.3});
+  const Tensor shares = float_list({0.1, 0, 0.6, 0.3});
   const Value logits = broadcast_to(log(g.constant(shares)), {100000, 4});
   check_close(evaluate(mean(one_hot(random_categorical(logits, rng), 4), 0)), shares, 0.007);
 
@@ -158,6 +158,6 @@ TEST_CASE("dropout has one mask for backward and for every dtype, and keeps the 
     check_close(masks.back(), masks[0], 0);
   }
   const Value x = ones(Graph(), {3});
-  check_close(evaluate(dropout(x, 0, Rng(2))), floats({1, 1, 1}), 0);
-  check_close(evaluate(dropout(x, 1, Rng(2))), floats({0, 0, 0}), 0);
+  check_close(evaluate(dropout(x, 0, Rng(2))), float_list({1, 1, 1}), 0);
+  check_close(evaluate(dropout(x, 1, Rng(2))), float_list({0, 0, 0}), 0);
 }

@@ -8,7 +8,7 @@
 
 #include "samples.h"
 #include "testing.h"
-#include "weft/core/plan/backend_def.h"
+#include "weft/core/kernel/kernel_table.h"
 #include "weft/io/json.h"
 #include "weft/ops/builtin.h"
 
@@ -61,7 +61,7 @@ struct Feed {
 };
 
 Tensor drawn(const SampleInput& input, DType common, const Rng& rng) {
-  const DType dtype = input.dtype.value_or(input.real ? detail::real_dtype(common) : common);
+  const DType dtype = input.dtype.value_or(input.real ? real_dtype(common) : common);
   if (!is_inexact(dtype)) return rng.integers(input.sizes, std::lround(input.low), std::lround(input.high)).to(dtype);
   Tensor tensor = rng.uniform(input.sizes, input.low, input.high, dtype);
   for (int64_t row = 0; input.diagonal != 0 && row < tensor.count() / input.sizes.back(); ++row) {
@@ -168,7 +168,7 @@ TEST_CASE("every differentiable op agrees with float64 in the narrower dtypes") 
 }
 
 TEST_CASE("every backend agrees with unoptimized cpu") {
-  for (const auto& entry : default_kernels().table().backends) {
+  for (const auto& entry : detail::KernelTable::of(default_kernels()).backends) {
     const detail::BackendDef& backend = entry.second;
     if (backend.describe_devices != nullptr && backend.describe_devices().empty()) {
       MESSAGE("skipped: there is no device for the backend ", backend.name);

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "weft/core/plan/backend_def.h"
+#include "weft/core/kernel/kernel_table.h"
 
 namespace weft::testing {
 
@@ -17,7 +17,7 @@ void Expectations::add(const Located& value, std::vector<double> numbers, double
 }
 
 void Expectations::check() const {
-  for (const auto& entry : default_kernels().table().backends) {
+  for (const auto& entry : detail::KernelTable::of(default_kernels()).backends) {
     const detail::BackendDef& backend = entry.second;
     if (backend.describe_devices != nullptr && backend.describe_devices().empty()) {
       MESSAGE("skipped: there is no device for the backend ", backend.name);

@@ -1,6 +1,6 @@
 // The ops whose grad ops have kernels of their own.
 #include "testing.h"
-#include "weft/core/plan/backend_def.h"
+#include "weft/core/kernel/kernel_table.h"
 
 using namespace weft;
 using namespace weft::testing;
@@ -11,7 +11,7 @@ namespace {
 int calls_of(const std::string& name, int order, const std::function<Value(const Value&)>& function) {
   int calls = 0;
   KernelRegistry kernels = default_kernels();
-  const detail::KernelEntry original = kernels.table().at(name, Backend::cpu, f32);
+  const detail::KernelEntry original = detail::KernelTable::of(kernels).at(name, Backend::cpu, f32);
   kernels.add(name, Backend::cpu, original.key.layout, {f32}, {[&](KernelSetup& setup) -> Launch {
                 return [&calls, launch = original.kernel->prepare(setup)](const KernelCall& call) {
                   ++calls;
@@ -73,7 +73,7 @@ TEST_CASE("subtract_grad computes only the gradients that are wanted") {
   const Value x = graph.input("x", f32, {2, 3}), y = graph.input("y", f32, {2});
   std::vector<bool> computed;
   KernelRegistry kernels = default_kernels();
-  const detail::KernelEntry original = kernels.table().at("subtract_grad", Backend::cpu, f32);
+  const detail::KernelEntry original = detail::KernelTable::of(kernels).at("subtract_grad", Backend::cpu, f32);
   kernels.add("subtract_grad", Backend::cpu, original.key.layout, {f32}, {[&](KernelSetup& setup) {
                 computed = {setup.outputs[0].present, setup.outputs[1].present};
                 return original.kernel->prepare(setup);

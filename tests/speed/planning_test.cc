@@ -17,6 +17,25 @@ double seconds_to_plan(int64_t nodes) {
   return static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
 }
 
+/// How many times as long ten times the work takes, at the best of three tries.
+double growth(int64_t count, const std::function<void(int64_t)>& work) {
+  const auto seconds = [&](int64_t times) {
+    double best = std::numeric_limits<double>::infinity();
+    for (int attempt = 0; attempt < 3; ++attempt) {
+      const std::clock_t start = std::clock();
+      work(times);
+      best = std::min(best, static_cast<double>(std::clock() - start));
+    }
+    return best;
+  };
+  const double ratio = seconds(10 * count) / seconds(count);
+  MESSAGE("ten times the work takes ", ratio, " times as long");
+  return ratio;
+}
+
+/// A walk over the whole graph in each call would make it near 100. Caches and other tests add to the 10.
+constexpr double linear_growth = 25;
+
 }  // namespace
 
 TEST_CASE("ten times the nodes take about ten times as long to differentiate and plan") {
@@ -24,4 +43,27 @@ TEST_CASE("ten times the nodes take about ten times as long to differentiate and
   MESSAGE("10,000 nodes: ", small, " s; 100,000 nodes: ", large, " s");
   // A quadratic pass would make it near 100.
   CHECK(large < 25 * small);
+}
+
+TEST_CASE("each call of grad costs what it touches") {
+  CHECK(growth(1000, [](int64_t count) {
+          const Value x = Graph().input("x", f32, {3});
+          for (int64_t k = 0; k < count; ++k) grad(sum(sin(x * k)), x);
+        }) < linear_growth);
+}
+
+TEST_CASE("each call of evaluate costs what it touches") {
+  CHECK(growth(300, [](int64_t count) {
+          const Value x = Graph().constant(Tensor(f32, {3}));
+          for (int64_t k = 0; k < count; ++k) evaluate(sum(sin(x * k)), {.threads = 1});
+        }) < linear_growth);
+}
+
+TEST_CASE("minimize is linear in the number of layers") {
+  CHECK(growth(500, [](int64_t count) {
+          Parameters weights;
+          Value h = Graph().input("x", f32, {2});
+          for (int64_t k = 0; k < count; ++k) h = tanh(h * weights.emplace_back(Tensor(f32, {2})));
+          CHECK(std::ssize(optim::Adam(weights).minimize(sum(h)).writes()) > count);
+        }) < linear_growth);
 }

@@ -44,7 +44,7 @@ std::string kernels_of(const std::string& name, const std::vector<KernelKey>& ke
   std::vector<std::string> entries;
   for (const auto& [backend, dtypes] : by_backend) {
     std::string& entry = entries.emplace_back("**" + backend + "**");
-    for (const DType dtype : dtypes) entry.append(" ").append(detail::short_name(dtype));
+    for (const DType dtype : dtypes) entry.append(" ").append(short_name(dtype));
   }
   return detail::join(entries, "; ");
 }

@@ -1,14 +1,18 @@
 #!/usr/bin/env python3
-"""Checks that each floor includes only those below it, and that the public headers include nothing foreign."""
+"""Checks the rules of docs/architecture.md: floors, public headers, the size of folders, and who may name an op."""
 
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 FLOORS = ["core/tensor", "core/graph", "core/kernel", "core/plan", "core/runtime", "ops", "backends", "autograd", "io", "nn"]
 INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)[">]', re.MULTILINE)
 STANDARD_HEADER = re.compile(r"[a-z_]+")
+SIGNATURE = re.compile(r"^\| `(\w+)\(", re.MULTILINE)
+NAME_COMPARISON = re.compile(r'\bop\.name\(\)(\s*[=!]=\s*"|\.(starts|ends)_with)|"\s*[=!]=\s*[\w.>-]*op\.name\(\)')
+MOST_SOURCES = 16
 
 
 def includes(path: Path) -> list[str]:
@@ -35,13 +39,26 @@ def public_headers(root: Path) -> set[str]:
     return found
 
 
+def library_faults(root: Path) -> Iterator[str]:
+    paths = [path for folder in sorted({floor.split("/")[0] for floor in FLOORS}) for path in sources(root, folder)]
+    ops = SIGNATURE.findall((root / "docs/ops.md").read_text())
+    for path in paths:
+        name, text = path.relative_to(root).as_posix(), path.read_text()
+        for header in includes(path):
+            if ".." in header or (header.startswith("weft/") and floor_of(header[5:]) > floor_of(name)):
+                yield f"{name} includes {header}, which is on a higher floor"
+        if NAME_COMPARISON.search(text):
+            yield f"{name} compares an op's name with a string; ask for its type or a trait"
+        if floor_of(name) >= FLOORS.index("core/graph") and name.startswith("core/"):
+            code = re.sub(r"//.*", "", text)
+            yield from (f"{name} names the op {op}" for op in ops if re.search(rf'"{op}(\(|"[,)])', code))
+    for folder, count in Counter(stem.parent for stem in {path.with_suffix("") for path in paths}).items():
+        if count > MOST_SOURCES:
+            yield f"{folder.relative_to(root)} holds {count} sources, and may hold {MOST_SOURCES}"
+
+
 def faults(root: Path) -> Iterator[str]:
-    for folder in sorted({floor.split("/")[0] for floor in FLOORS}):
-        for path in sources(root, folder):
-            name = path.relative_to(root).as_posix()
-            for header in includes(path):
-                if ".." in header or (header.startswith("weft/") and floor_of(header[5:]) > floor_of(name)):
-                    yield f"{name} includes {header}, which is on a higher floor"
+    yield from library_faults(root)
     public = public_headers(root)
     for name in sorted(public):
         for header in includes(root / name):

@@ -7,7 +7,7 @@
 #include "commands.h"
 #include "weft/autograd/grad.h"
 #include "weft/backends/cuda/cuda.h"
-#include "weft/core/plan/backend_def.h"
+#include "weft/core/kernel/kernel_table.h"
 #include "weft/io/graph/stored_graph.h"
 #include "weft/io/json.h"
 #include "weft/ops/builtin.h"
@@ -151,14 +151,15 @@ void serve(std::istream& requests, std::ostream& answers, const Answerer& answer
 
 void serve_requests(std::istream& requests, std::ostream& answers, const CompileOptions& options,
                     const std::string& through) {
-  if (const auto& open_device = default_kernels().table().backend(options.backend).device) open_device();
+  if (const auto& open_device = detail::KernelTable::of(default_kernels()).backend(options.backend).device)
+    open_device();
   serve(requests, answers, [&](const Request& request) { return request.run(options, through); });
 }
 
 void compile_requests(std::istream& requests, std::ostream& answers, CompileOptions options) {
   require(options.backend == Backend::cuda, "--compile-only needs --backend cuda");
-  KernelRegistry& kernels = options.kernels.emplace(default_kernels());
-  kernels.table().backend(options.backend);
+  detail::KernelTable& kernels = detail::KernelTable::to_edit(options.kernels.emplace(default_kernels()));
+  kernels.backend(options.backend);
   int64_t cubins = 0;
 #ifdef WEFT_HAS_CUDA
   detail::cuda::register_compile_only_backend(kernels, 90, [&](int64_t count) { cubins = count; });

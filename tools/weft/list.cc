@@ -2,13 +2,13 @@
 #include <ostream>
 
 #include "commands.h"
-#include "weft/core/plan/backend_def.h"
+#include "weft/core/kernel/kernel_table.h"
 
 namespace weft::tool {
 
 void list_kernels(std::ostream& out, const std::string& backend, const std::string& name) {
   const KernelRegistry& registry = default_kernels();
-  const std::string owner = backend.empty() ? "" : registry.table().backend(backend).kernels_of;
+  const std::string owner = backend.empty() ? "" : detail::KernelTable::of(registry).backend(backend).kernels_of;
   std::map<std::tuple<std::string, std::string, Layout>, std::vector<std::string>> rows;
   for (const KernelKey& key : registry.keys()) {
     if ((owner.empty() || key.backend == owner) && (name.empty() || key.name == name)) {
@@ -23,7 +23,7 @@ void list_kernels(std::ostream& out, const std::string& backend, const std::stri
 }
 
 void list_devices(std::ostream& out) {
-  for (const auto& [name, backend] : default_kernels().table().backends) {
+  for (const auto& [name, backend] : detail::KernelTable::of(default_kernels()).backends) {
     if (backend.describe_devices == nullptr) continue;
     for (const std::string& device : backend.describe_devices()) out << name << ": " << device << '\n';
   }

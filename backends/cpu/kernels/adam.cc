@@ -67,7 +67,7 @@ bool may_overwrite_any(const Op& /*op*/, size_t /*input*/, size_t /*output*/) { 
 
 }  // namespace
 
-void register_adam_kernel(KernelRegistry& kernels) {
+void register_adam_kernel(KernelTable& kernels) {
   kernels.add("adam_step", name, Layout::row_major, vector_dtypes(),
               {prepare_adam, {}, {.may_overwrite = may_overwrite_any}});
 }

@@ -75,7 +75,7 @@ class FormulaKernel {
     // The extra line keeps the same element of each register out of the same cache set.
     register_bytes_ = std::min(block_, round_up(count_, 2 * loop_granule)) * program_.widest + storage_alignment;
     task_bytes_ =
-        program_.registers * register_bytes_ + round_up(program_.registers * sizeof(Stream), storage_alignment);
+        program_.registers * register_bytes_ + round_up(program_.registers * sizeof(BlockOperand), storage_alignment);
     setup.scratch_bytes = team_.tasks() * task_bytes_;
   }
 
@@ -85,13 +85,14 @@ class FormulaKernel {
 
  private:
   void run(const KernelCall& call, Range range, std::byte* scratch) const {
-    auto* streams = reinterpret_cast<Stream*>(scratch + program_.registers * register_bytes_);
+    auto* blocks = reinterpret_cast<BlockOperand*>(scratch + program_.registers * register_bytes_);
     const auto memory = [&](size_t index) { return scratch + index * register_bytes_; };
-    for (size_t r = 0; r < static_cast<size_t>(program_.registers); ++r) streams[r] = {memory(r), Stream::advancing};
+    for (size_t r = 0; r < static_cast<size_t>(program_.registers); ++r)
+      blocks[r] = {memory(r), BlockOperand::advancing};
     for (size_t r = 0; r < sources_.size(); ++r) {
       if (sources_[r].kind != Source::Kind::single) continue;
       sources_[r].copy(memory(r), call.input(sources_[r].input), {1, loop_granule, 0, 1, 0, 0});
-      streams[r].mask = Stream::repeating;
+      blocks[r].mask = BlockOperand::repeating;
     }
 
     for (int64_t start = range.begin; start < range.end; start += block_) {
@@ -103,19 +104,19 @@ class FormulaKernel {
         const std::byte* data = call.input(source.input);
         if (source.kind == Source::Kind::contiguous) {
           data += start * source.bytes;
-          streams[r].data = ragged ? std::memcpy(memory(r), data, count * source.bytes) : data;
+          blocks[r].data = ragged ? std::memcpy(memory(r), data, count * source.bytes) : data;
         } else if (source.kind == Source::Kind::strided && (start == range.begin || block_ % source.period != 0)) {
           source.gather(memory(r), data, start, count);
         }
       }
       for (const LoopProgram::Instruction& instruction : program_.instructions) {
-        std::array<Stream, max_loop_operands> operands;
-        for (int k = 0; k < instruction.operand_count; ++k) operands[k] = streams[instruction.operands[k]];
+        std::array<BlockOperand, max_loop_operands> operands;
+        for (int k = 0; k < instruction.operand_count; ++k) operands[k] = blocks[instruction.operands[k]];
         std::byte* output =
             instruction.output >= 0 ? call.output(instruction.output) + start * instruction.bytes : nullptr;
         std::byte* result = output != nullptr && !ragged ? output : memory(instruction.result);
         instruction.loop(result, operands.data(), count);
-        streams[instruction.result].data = result;
+        blocks[instruction.result].data = result;
         if (output != nullptr && ragged) std::memcpy(output, result, count * instruction.bytes);
       }
     }
@@ -130,21 +131,20 @@ class FormulaKernel {
 Launch prepare(KernelSetup& setup) { return FormulaKernel(setup); }
 
 std::string unless_loop_exists(const Op& op, const InputTypes& inputs) {
-  return loop_table().contains({term_name(op), inputs[0]->dtype, inputs[0]->dtype}) ? "" : "it has no vector loop";
+  return loop_table().contains({scalar_op_of(op).value(), inputs[0]->dtype, inputs[0]->dtype})
+             ? ""
+             : "it has no vector loop";
 }
 
 }  // namespace
 
-void register_elementwise_kernels(KernelRegistry& kernels) {
-  const Kernel infallible{prepare, {}, {.may_overwrite = formula_may_overwrite, .cuts = elementwise_cuts}};
-  std::map<std::string, std::vector<DType>> dtypes_by_op;
+void register_elementwise_kernels(KernelTable& kernels) {
+  const KernelDef infallible{prepare, {}, {.may_overwrite = formula_may_overwrite, .cuts = elementwise_cuts}};
   for (const auto& [key, loop] : loop_table()) {
-    const auto& [op, dtype, result] = key;
-    std::vector<DType>& dtypes = dtypes_by_op[op];
-    if (std::ranges::count(dtypes, dtype) == 0) dtypes.push_back(dtype);
-  }
-  for (const auto& [op, dtypes] : dtypes_by_op) {
-    if (builtin_ops().all().contains(op)) kernels.add(op, name, Layout::any, dtypes, infallible);
+    const std::string op(row_of(key.op).name);
+    if (key.inner || !builtin_ops().all().contains(op)) continue;
+    kernels.add(op, name, Layout::any, {key.operand},
+                divides_integers(key.op, key.operand) ? KernelDef{prepare} : infallible);
   }
   for (const char* op : {"gelu", "gelu_grad"}) {
     kernels.add(op, name, Layout::any, vector_dtypes(), {prepare, unless_loop_exists, infallible.traits});
@@ -152,8 +152,6 @@ void register_elementwise_kernels(KernelRegistry& kernels) {
   for (const char* op : {"subtract", "subtract_double_grad"}) {
     kernels.add(op, name, Layout::any, dtypes_of(numbers), infallible);
   }
-  for (const char* op : {"remainder", "floor_divide"})
-    kernels.add(op, name, Layout::any, dtypes_of(integers), {prepare});
   kernels.add("fused", name, Layout::any, every_dtype(), infallible);
 }
 

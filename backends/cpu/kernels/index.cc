@@ -3,7 +3,7 @@
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/cuts.h"
 #include "weft/backends/cpu/kernels/along_axis.h"
-#include "weft/backends/cpu/kernels/arithmetic.h"
+#include "weft/backends/cpu/kernels/summation.h"
 #include "weft/backends/cpu/simd/simd.h"
 #include "weft/core/tensor/visit_dtype.h"
 #include "weft/ops/index/gather_op.h"
@@ -127,7 +127,7 @@ std::vector<Cut> element_cuts(const KernelSetup& setup) {
 
 }  // namespace
 
-void register_index_kernels(KernelRegistry& kernels) {
+void register_index_kernels(KernelTable& kernels) {
   kernels.add("gather", name, Layout::row_major, every_dtype(), {prepare_take<RowPlaces>});
   kernels.add("take_along_axis", name, Layout::row_major, every_dtype(),
               {prepare_take<ElementPlaces>, {}, {.cuts = element_cuts}});

@@ -73,7 +73,7 @@ std::vector<Cut> image_batch_cuts(const KernelSetup& setup) {
 
 }  // namespace
 
-void register_movement_kernels(KernelRegistry& kernels) {
+void register_movement_kernels(KernelTable& kernels) {
   const std::map<std::string, decltype(KernelTraits::cuts)> cuts{{"copy", elementwise_cuts},
                                                                  {"reshape", reshape_cuts},
                                                                  {"reshape_grad", reshape_cuts},

@@ -3,6 +3,7 @@
 
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/cuts.h"
+#include "weft/backends/cpu/kernels/summation.h"
 #include "weft/backends/cpu/simd/simd.h"
 #include "weft/backends/images.h"
 #include "weft/backends/movement.h"
@@ -65,7 +66,7 @@ Launch prepare_pooling(KernelSetup& setup) {
 
 }  // namespace
 
-void register_pool_kernels(KernelRegistry& kernels) {
+void register_pool_kernels(KernelTable& kernels) {
   const auto add = [&](const char* op, Launch (*prepare)(KernelSetup&)) {
     kernels.add(op, name, Layout::channels_last, vector_dtypes(),
                 {prepare, unless_nchw<Pooling>, {.cuts = first_axis_cuts}});

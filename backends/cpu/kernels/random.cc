@@ -42,7 +42,7 @@ Launch prepare_iota(KernelSetup& setup) {
 
 }  // namespace
 
-void register_random_kernels(KernelRegistry& kernels) {
+void register_random_kernels(KernelTable& kernels) {
   kernels.add("iota", name, Layout::row_major, {i64}, {prepare_iota});
   kernels.add("random_bits", name, Layout::row_major, {i64}, {prepare_draw<int64_t, top_bits>});
   kernels.add("random_uniform", name, Layout::row_major, {f32}, {prepare_draw<float, unit_interval<float>>});

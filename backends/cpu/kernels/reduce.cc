@@ -2,16 +2,16 @@
 #include <cstring>
 #include <limits>
 
+#include "weft/backends/cpu/block_loops.h"
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/cuts.h"
-#include "weft/backends/cpu/kernels/arithmetic.h"
-#include "weft/backends/cpu/loops.h"
+#include "weft/backends/cpu/kernels/summation.h"
 #include "weft/backends/cpu/simd/simd.h"
 #include "weft/backends/movement.h"
 #include "weft/core/tensor/storage.h"
 #include "weft/core/tensor/visit_dtype.h"
 #include "weft/ops/checks.h"
-#include "weft/ops/elementwise/binary.h"
+#include "weft/ops/elementwise/binary_op.h"
 #include "weft/ops/reduce/reduce_op.h"
 
 namespace weft::detail::cpu {
@@ -160,7 +160,7 @@ std::vector<Cut> reduction_cuts(const KernelSetup& setup) {
     if (kept[axis] != 1) {
       while (y.sizes[result_axis] == 1) ++result_axis;
       cuts.push_back({{axis}, {result_axis++}});
-    } else if (setup.op.name() == "sum" && can_be_summed(x.dtype)) {
+    } else if (setup.op.get_if<Sum>() != nullptr && can_be_summed(x.dtype)) {
       cuts.push_back({{axis}, {Cut::summed}});
     }
   }
@@ -168,14 +168,15 @@ std::vector<Cut> reduction_cuts(const KernelSetup& setup) {
 }
 
 template <class Combine>
-Kernel reduction() {
+KernelDef reduction() {
   return {prepare_reduction<Combine>, {}, {.cuts = reduction_cuts}};
 }
 
 /// Runs a loop of one operand over a whole array, whose end it does not overrun.
-void map_array(Loop loop, std::byte* to, int64_t to_bytes, const std::byte* from, int64_t from_bytes, int64_t count) {
+void map_array(BlockLoop loop, std::byte* to, int64_t to_bytes, const std::byte* from, int64_t from_bytes,
+               int64_t count) {
   const int64_t whole = count / loop_granule * loop_granule;
-  Stream operand{from, Stream::advancing};
+  BlockOperand operand{from, BlockOperand::advancing};
   loop(to, &operand, whole);
   if (whole == count) return;
   alignas(storage_alignment) std::array<std::byte, loop_granule * sizeof(std::complex<double>)> rest{}, result{};
@@ -208,8 +209,9 @@ Launch prepare_subtract_grad(KernelSetup& setup) {
   widened_bytes = round_up(widened_bytes, storage_alignment);
   setup.scratch_bytes = 2 * widened_bytes + reducer_bytes;
 
-  const Loop widen = loop_table().at({"cast", dtype, wide}), narrow = loop_table().at({"cast", wide, dtype});
-  const Loop negate = loop_table().at({"neg", wide, wide});
+  const BlockLoop widen = loop_table().at({ScalarOp::cast, dtype, wide}),
+                  narrow = loop_table().at({ScalarOp::cast, wide, dtype});
+  const BlockLoop negate = loop_table().at({ScalarOp::neg, wide, wide});
   return [=, count = dout.count()](const KernelCall& call) {
     if (wide != dtype) map_array(widen, call.scratch(), wide_bytes, call.input(2), bytes, count);
     for (const Gradient& gradient : gradients) {
@@ -234,7 +236,7 @@ std::vector<Cut> subtract_grad_cuts(const KernelSetup& setup) {
 
 }  // namespace
 
-void register_reduce_kernels(KernelRegistry& kernels) {
+void register_reduce_kernels(KernelTable& kernels) {
   const std::vector<DType> ordered_dtypes{boolean, i8, u8, i16, i32, i64, f32, f64};
   kernels.add("sum", name, Layout::any, native_dtypes(), reduction<Add>());
   kernels.add("prod", name, Layout::any, native_dtypes(), reduction<Multiply>());

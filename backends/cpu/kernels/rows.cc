@@ -4,6 +4,7 @@
 
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/cuts.h"
+#include "weft/backends/cpu/kernels/summation.h"
 #include "weft/backends/cpu/simd/simd.h"
 #include "weft/backends/movement.h"
 #include "weft/core/tensor/storage.h"
@@ -125,8 +126,8 @@ bool may_overwrite_any(const Op& /*op*/, size_t /*input*/, size_t /*output*/) { 
 
 }  // namespace
 
-void register_row_kernels(KernelRegistry& kernels) {
-  const auto add = [&](const char* op, Kernel kernel) {
+void register_row_kernels(KernelTable& kernels) {
+  const auto add = [&](const char* op, KernelDef kernel) {
     kernels.add(op, name, Layout::row_major, vector_dtypes(), std::move(kernel));
   };
   const KernelTraits in_place{.may_overwrite = may_overwrite_any, .cuts = row_cuts};

@@ -1,7 +1,7 @@
 // Kernels that walk along one axis and carry a value.
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/kernels/along_axis.h"
-#include "weft/backends/cpu/kernels/arithmetic.h"
+#include "weft/backends/cpu/kernels/summation.h"
 #include "weft/core/tensor/visit_dtype.h"
 #include "weft/ops/reduce/cumulative_op.h"
 #include "weft/ops/reduce/reduce_op.h"
@@ -63,7 +63,7 @@ Launch prepare_cumsum(KernelSetup& setup) {
 
 }  // namespace
 
-void register_running_kernels(KernelRegistry& kernels) {
+void register_running_kernels(KernelTable& kernels) {
   const std::vector<DType> real_dtypes{i8, u8, i16, i32, i64, f32, f64};
   kernels.add("argmax", name, Layout::row_major, real_dtypes, {prepare_extreme<true>});
   kernels.add("argmin", name, Layout::row_major, real_dtypes, {prepare_extreme<false>});

@@ -78,9 +78,9 @@ struct ByCholesky : Method<T> {
 };
 
 /// Where the matrices of an operand lie, for each place in the result's batch.
-class Batch {
+class MatrixBatch {
  public:
-  Batch(const Array& operand, const Sizes& result)
+  MatrixBatch(const Array& operand, const Sizes& result)
       : sizes_(result), strides_(broadcast_strides(operand.sizes, operand.strides, std::ssize(result))) {}
 
   int64_t offset(int64_t place) const { return offset_at(place, sizes_, strides_, std::ssize(sizes_) - 2); }
@@ -103,7 +103,7 @@ Launch prepare(KernelSetup& setup) {
   const Sizes& sizes = setup.outputs[0].sizes;
   const int64_t size = sizes.end()[-2], columns = sizes.back(), count = setup.outputs[0].count() / (size * columns);
   const Team team(setup.threads, static_cast<double>(count * size * size) * static_cast<double>(size + columns), count);
-  const Batch a(setup.inputs[0], sizes), b(setup.inputs.back(), sizes);
+  const MatrixBatch a(setup.inputs[0], sizes), b(setup.inputs.back(), sizes);
   auto solvers = std::make_shared<std::deque<Solver>>();
   for (int task = 0; task < team.tasks(); ++task) solvers->emplace_back(setup.op, size, columns);
 
@@ -130,7 +130,7 @@ Launch prepare(KernelSetup& setup) {
 }
 
 template <class Stored, class Wide>
-void add_kernels(KernelRegistry& kernels) {
+void add_kernels(KernelTable& kernels) {
   kernels.add("solve", name, Layout::any, {dtype_of<Stored>()}, {prepare<Stored, ByLu<Wide>>});
   kernels.add("triangular_solve", name, Layout::any, {dtype_of<Stored>()}, {prepare<Stored, BySubstitution<Wide>>});
   kernels.add("cholesky", name, Layout::any, {dtype_of<Stored>()}, {prepare<Stored, ByCholesky<Wide>>});
@@ -138,7 +138,7 @@ void add_kernels(KernelRegistry& kernels) {
 
 }  // namespace
 
-void register_solve_kernels(KernelRegistry& kernels) {
+void register_solve_kernels(KernelTable& kernels) {
   add_kernels<float, double>(kernels);
   add_kernels<double, double>(kernels);
   add_kernels<std::complex<float>, std::complex<double>>(kernels);

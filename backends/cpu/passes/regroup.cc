@@ -5,7 +5,7 @@
 #include "weft/backends/cpu/products/products.h"
 #include "weft/backends/loops/formula.h"
 #include "weft/backends/matrices.h"
-#include "weft/ops/elementwise/binary.h"
+#include "weft/ops/elementwise/binary_op.h"
 
 namespace weft::detail::cpu {
 namespace {
@@ -45,8 +45,9 @@ class AdditionMerger {
   const Sizes& sizes(SlotId slot) const { return schedule_.slots[slot].array.sizes; }
 
   static bool is_addition(const Step& step) {
-    return step.when == Step::When::each_run && step.op.name() == "add" && step.entry->key.backend == name &&
-           step.traits().may_overwrite == formula_may_overwrite && step.op.get<Aligned>().axis == -1;
+    return step.when == Step::When::each_run && scalar_op_of(step.op) == ScalarOp::add &&
+           step.entry->key.backend == name && step.traits().may_overwrite == formula_may_overwrite &&
+           step.op.get<Aligned>().axis == -1;
   }
 
   /// The product that makes a term of the addition, if nothing else needs it.
@@ -111,6 +112,7 @@ class Packer {
         operand->rows += array(step.outputs[0]).count() / array(step.outputs[0]).sizes.back();
       }
     }
+    if (operands_.empty()) return;
     for (Step& step : schedule_.take_steps()) {
       Operand* operand = operand_of(step);
       if (operand != nullptr && repays(*operand, step.inputs[Product::y])) {

@@ -242,7 +242,7 @@ std::vector<Cut> grad_weight_cuts(const KernelSetup& setup) {
 
 }  // namespace
 
-void register_conv_kernels(KernelRegistry& kernels) {
+void register_conv_kernels(KernelTable& kernels) {
   kernels.add("conv2d", name, Layout::channels_last, vector_dtypes(),
               {prepare_conv, unless_nchw<Convolution>, {.cuts = conv_cuts}});
   kernels.add("conv2d_grad_input", name, Layout::channels_last, vector_dtypes(),

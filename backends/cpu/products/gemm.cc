@@ -8,7 +8,7 @@
 namespace weft::detail::cpu {
 namespace {
 
-// A block of a panel of b stays in the first cache while a block of a streams past it from the second.
+// A block of a panel of b stays in the first cache while a block of a blocks past it from the second.
 constexpr int64_t panel_block_bytes = 32 << 10, max_block_depths = 256;
 constexpr int64_t left_block_bytes = 192 << 10;
 constexpr int64_t row_granule = 24;  // Tiles of every height divide it.

@@ -1,12 +1,13 @@
 #include <algorithm>
 
 #include "weft/backends/cpu/cpu.h"
-#include "weft/backends/cpu/kernels/arithmetic.h"
 #include "weft/backends/cpu/products/gemm.h"
 #include "weft/backends/cpu/products/products.h"
+#include "weft/backends/loops/arithmetic.h"
 #include "weft/backends/matrices.h"
 #include "weft/core/tensor/storage.h"
 #include "weft/core/tensor/visit_dtype.h"
+#include "weft/ops/linalg/matmul_op.h"
 
 namespace weft::detail::cpu {
 namespace {
@@ -196,14 +197,14 @@ std::vector<Cut> product_cuts(const KernelSetup& setup) {
     cut.leads = is_packed && axis == 0;
     cuts.push_back(std::move(cut));
   }
-  if (row_axis > 0 || setup.op.name() != "matmul") return cuts;
+  if (row_axis > 0 || setup.op.get_if<Matmul>() == nullptr) return cuts;
   const int64_t depth_axis = options.transpose_x ? 0 : 1;
   std::ranges::move(depth_cuts({depth_axis, options.transpose_y ? 1 : 0}, x.sizes[depth_axis], z, setup.threads),
                     std::back_inserter(cuts));
   return cuts;
 }
 
-void register_matmul_kernels(KernelRegistry& kernels) {
+void register_matmul_kernels(KernelTable& kernels) {
   kernels.add("matmul", name, Layout::any, {i8, u8, i16, i32, i64, c64, c128},
               {prepare_plain_product, unless_matrices});
   for (const char* op : {"matmul", "linear"}) {

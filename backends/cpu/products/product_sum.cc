@@ -103,7 +103,7 @@ std::vector<Cut> cuts(const KernelSetup& setup) {
 
 }  // namespace
 
-void register_product_sum_kernel(KernelRegistry& kernels) {
+void register_product_sum_kernel(KernelTable& kernels) {
   kernels.add("product_sum", name, Layout::any, vector_dtypes(), {prepare, {}, {.cuts = cuts}});
 }
 

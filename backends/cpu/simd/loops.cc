@@ -6,7 +6,7 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
-#include "weft/backends/cpu/loops.h"
+#include "weft/backends/cpu/block_loops.h"
 #include "weft/backends/cpu/simd/simd.h"
 #include "weft/backends/cpu/simd/vector-inl.h"
 #include "weft/ops/elementwise/gelu_constants.h"
@@ -47,10 +47,11 @@ HWY_INLINE auto load_operand(const Operand* from) {
 }
 
 template <class T, class Function, class Result, class... Operands, size_t... k>
-HWY_INLINE void run_loop(Result* result, const Stream* operands, int64_t count, std::index_sequence<k...> /*places*/) {
-  const std::array<Stream, sizeof...(k)> streams{operands[k]...};
+HWY_INLINE void run_loop(Result* result, const BlockOperand* operands, int64_t count,
+                         std::index_sequence<k...> /*places*/) {
+  const std::array<BlockOperand, sizeof...(k)> blocks{operands[k]...};
   for (int64_t i = 0; i < count; i += loop_granule) {
-    const std::tuple from{streams[k].template at<Operands>(i)...};
+    const std::tuple from{blocks[k].template at<Operands>(i)...};
 #pragma GCC unroll 4
     for (int64_t j = 0; j < loop_granule; j += lanes<T>) {
       const auto y = Function()(load_operand<T>(std::get<k>(from) + j)...);
@@ -63,7 +64,7 @@ HWY_INLINE void run_loop(Result* result, const Stream* operands, int64_t count, 
 }
 
 template <class T, class Function, class Result, class... Operands>
-HWY_FLATTEN void vector_loop(void* result, const Stream* operands, int64_t count) {
+HWY_FLATTEN void vector_loop(void* result, const BlockOperand* operands, int64_t count) {
   run_loop<T, Function, Result, Operands...>(static_cast<Result*>(result), operands, count,
                                              std::index_sequence_for<Operands...>());
 }
@@ -72,8 +73,8 @@ HWY_FLATTEN void vector_loop(void* result, const Stream* operands, int64_t count
 using Words = hn::RebindToUnsigned<Tag<float>>;
 using HalfWords = hn::Rebind<uint16_t, Words>;
 
-[[maybe_unused]] void widen_bfloat16(void* result, const Stream* operands, int64_t count) {
-  const Stream x = operands[0];
+[[maybe_unused]] void widen_bfloat16(void* result, const BlockOperand* operands, int64_t count) {
+  const BlockOperand x = operands[0];
   for (int64_t i = 0; i < count; i += lanes<float>) {
     const auto bits = hn::ShiftLeft<16>(hn::PromoteTo(Words(), hn::LoadU(HalfWords(), x.at<uint16_t>(i))));
     store(hn::BitCast(Tag<float>(), bits), static_cast<float*>(result) + i);
@@ -81,8 +82,8 @@ using HalfWords = hn::Rebind<uint16_t, Words>;
 }
 
 /// To the nearest, and ties to even. Highway's own conversion cuts the lower half off.
-[[maybe_unused]] void round_to_bfloat16(void* result, const Stream* operands, int64_t count) {
-  const Stream x = operands[0];
+[[maybe_unused]] void round_to_bfloat16(void* result, const BlockOperand* operands, int64_t count) {
+  const BlockOperand x = operands[0];
   const Words words;
   for (int64_t i = 0; i < count; i += lanes<float>) {
     const Vector<float> number = load(x.at<float>(i));
@@ -164,66 +165,85 @@ HWY_INLINE V approximate_normal_distribution(V x) {
   return logistic(hn::Mul(x, hn::MulAdd(hn::Mul(x, x), splat(T(gelu_cubic)), splat(T(gelu_linear)))));
 }
 
+/// The slope of an S-shaped curve: `central`, and in the tails `factor` times the slope of sigmoid at u.
+template <class V, class T = Element<V>>
+HWY_INLINE V with_tails(V central, V u, T factor) {
+  const auto is_central = hn::Lt(hn::Abs(u), splat(T(4)));
+  if (hn::AllTrue(Tag<T>(), is_central)) return central;
+  const V small = exponential(hn::Neg(hn::Abs(u))), sum = hn::Add(splat(T(1)), small);
+  return hn::IfThenElse(is_central, central, hn::Div(hn::Mul(splat(factor), small), hn::Mul(sum, sum)));
+}
+
 template <class T>
 struct Rows {
   using V = Vector<T>;
   LoopTable& loops;
 
   template <class Result, class... Operands, class Function>
-  void add(const char* name, Function /*function*/) const {
-    loops[{name, dtype_of<T>(), dtype_of<Result>()}] = vector_loop<T, Function, Result, Operands...>;
+  void add(ScalarOp op, Function /*function*/) const {
+    loops[{op, dtype_of<T>(), dtype_of<Result>()}] = vector_loop<T, Function, Result, Operands...>;
+  }
+
+  template <class... Operands, class Function>
+  void add_pair(ScalarOp op, ScalarOp inner, size_t place, Function /*function*/) const {
+    loops[{op, dtype_of<T>(), dtype_of<T>(), inner, place}] = vector_loop<T, Function, T, Operands...>;
   }
 
   void add_arithmetic() const {
-    add<T, T>("neg", [](V x) { return hn::Neg(x); });
-    add<T, T>("abs", [](V x) { return hn::Abs(x); });
-    add<T, T>("sqrt", [](V x) { return hn::Sqrt(x); });
-    add<T, T>("floor", [](V x) { return hn::Floor(x); });
-    add<T, T>("relu", [](V x) { return hn::IfThenZeroElse(hn::Lt(x, splat(T(0))), x); });
-    add<T, T, T>("add", [](V x, V y) { return hn::Add(x, y); });
-    add<T, T, T>("subtract", [](V x, V y) { return hn::Sub(x, y); });
-    add<T, T, T>("multiply", [](V x, V y) { return hn::Mul(x, y); });
-    add<T, T, T>("divide", [](V x, V y) { return hn::Div(x, y); });
-    add<T, T, T>("maximum", [](V x, V y) { return hn::IfThenElse(hn::Or(hn::Lt(x, y), hn::IsNaN(y)), y, x); });
-    add<T, T, T>("minimum", [](V x, V y) { return hn::IfThenElse(hn::Or(hn::Lt(y, x), hn::IsNaN(y)), y, x); });
+    add<T, T>(ScalarOp::neg, [](V x) { return hn::Neg(x); });
+    add<T, T>(ScalarOp::abs, [](V x) { return hn::Abs(x); });
+    add<T, T>(ScalarOp::sqrt, [](V x) { return hn::Sqrt(x); });
+    add<T, T>(ScalarOp::floor, [](V x) { return hn::Floor(x); });
+    add<T, T>(ScalarOp::relu, [](V x) { return hn::IfThenZeroElse(hn::Lt(x, splat(T(0))), x); });
+    add<T, T, T>(ScalarOp::add, [](V x, V y) { return hn::Add(x, y); });
+    add<T, T, T>(ScalarOp::subtract, [](V x, V y) { return hn::Sub(x, y); });
+    add<T, T, T>(ScalarOp::multiply, [](V x, V y) { return hn::Mul(x, y); });
+    add<T, T, T>(ScalarOp::divide, [](V x, V y) { return hn::Div(x, y); });
+    add<T, T, T>(ScalarOp::maximum, [](V x, V y) { return hn::IfThenElse(hn::Or(hn::Lt(x, y), hn::IsNaN(y)), y, x); });
+    add<T, T, T>(ScalarOp::minimum, [](V x, V y) { return hn::IfThenElse(hn::Or(hn::Lt(y, x), hn::IsNaN(y)), y, x); });
   }
 
   void add_logic() const {
-    add<bool, T, T>("equal", [](V x, V y) { return hn::Eq(x, y); });
-    add<bool, T, T>("less", [](V x, V y) { return hn::Lt(x, y); });
-    add<bool, T, T>("less_equal", [](V x, V y) { return hn::Le(x, y); });
-    add<T, bool, T, T>("where", [](Mask<T> condition, V x, V y) { return hn::IfThenElse(condition, x, y); });
+    add<bool, T, T>(ScalarOp::equal, [](V x, V y) { return hn::Eq(x, y); });
+    add<bool, T, T>(ScalarOp::less, [](V x, V y) { return hn::Lt(x, y); });
+    add<bool, T, T>(ScalarOp::less_equal, [](V x, V y) { return hn::Le(x, y); });
+    add<T, bool, T, T>(ScalarOp::where, [](Mask<T> condition, V x, V y) { return hn::IfThenElse(condition, x, y); });
   }
 
   void add_analysis() const {
-    add<T, T>("exp", [](V x) { return exponential(x); });
-    add<T, T>("tanh", [](V x) { return hyperbolic_tangent(x); });
-    add<T, T>("sigmoid", [](V x) { return logistic(x); });
-    add<T, T>("expm1", [](V x) {
+    add<T, T>(ScalarOp::exp, [](V x) { return exponential(x); });
+    add<T, T>(ScalarOp::tanh, [](V x) { return hyperbolic_tangent(x); });
+    add<T, T>(ScalarOp::sigmoid, [](V x) { return logistic(x); });
+    add<T, T, T>(ScalarOp::tanh_slope,
+                 [](V x, V y) { return with_tails(hn::Sub(splat(T(1)), hn::Mul(y, y)), hn::Add(x, x), T(4)); });
+    add<T, T, T>(ScalarOp::sigmoid_slope,
+                 [](V x, V y) { return with_tails(hn::Mul(y, hn::Sub(splat(T(1)), y)), x, T(1)); });
+    add<T, T>(ScalarOp::expm1, [](V x) {
       if (!hn::AllFalse(Tag<T>(), hn::Lt(splat(T(80)), x))) return lane_by_lane<V, T>(x, std::expm1);
       return hn::CopySign(exponential_less_one(clamped(x, T(-80), T(80))), x);
     });
-    add<T, T>("log", [](V x) { return with_log_limits(hn::Log(Tag<T>(), x), x); });
-    add<T, T>("log1p", [](V x) { return with_log_limits(hn::Log1p(Tag<T>(), x), hn::Add(x, splat(T(1)))); });
-    add<T, T>("sin", [](V x) {
+    add<T, T>(ScalarOp::log, [](V x) { return with_log_limits(hn::Log(Tag<T>(), x), x); });
+    add<T, T>(ScalarOp::log1p, [](V x) { return with_log_limits(hn::Log1p(Tag<T>(), x), hn::Add(x, splat(T(1)))); });
+    add<T, T>(ScalarOp::sin, [](V x) {
       if (!is_moderate_angle(x)) return lane_by_lane<V, T>(x, std::sin);
       return hn::IfThenElse(hn::Eq(x, splat(T(0))), x, hn::Sin(Tag<T>(), x));  // Highway's loses the sign of a zero.
     });
-    add<T, T>("cos", [](V x) { return is_moderate_angle(x) ? hn::Cos(Tag<T>(), x) : lane_by_lane<V, T>(x, std::cos); });
-    if constexpr (std::same_as<T, float>) add<T, T>("erf", [](V x) { return error_function(x); });
+    add<T, T>(ScalarOp::cos,
+              [](V x) { return is_moderate_angle(x) ? hn::Cos(Tag<T>(), x) : lane_by_lane<V, T>(x, std::cos); });
+    if constexpr (std::same_as<T, float>) add<T, T>(ScalarOp::erf, [](V x) { return error_function(x); });
   }
 
   void add_gelu() const {
-    add<T, T>("approximate_gelu", [](V x) { return gated(x, approximate_normal_distribution(x)); });
-    add<T, T, T>("approximate_gelu_grad", [](V x, V dout) {
+    add<T, T>(ScalarOp::approximate_gelu, [](V x) { return gated(x, approximate_normal_distribution(x)); });
+    add<T, T, T>(ScalarOp::approximate_gelu_grad, [](V x, V dout) {
       x = clamped(x, T(-gate_reach), T(gate_reach));
       const V gate = approximate_normal_distribution(x);
       const V inner_slope = hn::MulAdd(hn::Mul(x, x), splat(T(3 * gelu_cubic)), splat(T(gelu_linear)));
       return hn::Mul(dout, hn::MulAdd(x, hn::Mul(hn::NegMulAdd(gate, gate, gate), inner_slope), gate));
     });
     if constexpr (std::same_as<T, float>) {
-      add<T, T>("gelu", [](V x) { return gated(x, normal_distribution(x, bell(x))); });
-      add<T, T, T>("gelu_grad", [](V x, V dout) {
+      add<T, T>(ScalarOp::gelu, [](V x) { return gated(x, normal_distribution(x, bell(x))); });
+      add<T, T, T>(ScalarOp::gelu_grad, [](V x, V dout) {
         x = clamped(x, T(-gate_reach), T(gate_reach));
         const V height = bell(x);
         return hn::Mul(dout, hn::MulAdd(x, hn::Mul(height, splat(T(normal_peak))), normal_distribution(x, height)));
@@ -237,13 +257,17 @@ struct Rows {
     const auto multiply_twice = [](V x, V y, V z) { return hn::Mul(hn::Mul(x, y), z); };
     const auto add_multiply = [](V x, V y, V z) { return hn::Mul(hn::Add(x, y), z); };
     const auto subtract_multiply = [](V x, V y, V z) { return hn::Mul(hn::Sub(x, y), z); };
-    for (const char* name : {"add(multiply,_)", "add(_,multiply)"}) add<T, T, T, T>(name, multiply_add);
-    for (const char* name : {"multiply(multiply,_)", "multiply(_,multiply)"}) add<T, T, T, T>(name, multiply_twice);
-    for (const char* name : {"multiply(add,_)", "multiply(_,add)"}) add<T, T, T, T>(name, add_multiply);
-    for (const char* name : {"multiply(subtract,_)", "multiply(_,subtract)"}) add<T, T, T, T>(name, subtract_multiply);
-    add<T, T, T, T>("subtract(_,multiply)", [](V x, V y, V z) { return hn::Sub(z, hn::Mul(x, y)); });
-    add<T, T, T, T, T>("where(less,_,_)", [](V a, V b, V x, V y) { return hn::IfThenElse(hn::Lt(a, b), x, y); });
-    add<T, T, T, T, T>("where(less_equal,_,_)", [](V a, V b, V x, V y) { return hn::IfThenElse(hn::Le(a, b), x, y); });
+    using Op = ScalarOp;
+    for (const size_t place : {0, 1}) {
+      add_pair<T, T, T>(Op::add, Op::multiply, place, multiply_add);
+      add_pair<T, T, T>(Op::multiply, Op::multiply, place, multiply_twice);
+      add_pair<T, T, T>(Op::multiply, Op::add, place, add_multiply);
+      add_pair<T, T, T>(Op::multiply, Op::subtract, place, subtract_multiply);
+    }
+    add_pair<T, T, T>(Op::subtract, Op::multiply, 1, [](V x, V y, V z) { return hn::Sub(z, hn::Mul(x, y)); });
+    add_pair<T, T, T, T>(Op::where, Op::less, 0, [](V a, V b, V x, V y) { return hn::IfThenElse(hn::Lt(a, b), x, y); });
+    add_pair<T, T, T, T>(Op::where, Op::less_equal, 0,
+                         [](V a, V b, V x, V y) { return hn::IfThenElse(hn::Le(a, b), x, y); });
   }
 
   void add_all() const {
@@ -262,8 +286,8 @@ void add_loops([[maybe_unused]] LoopTable& loops) {
 #if HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
   Rows<float>{loops}.add_all();
   Rows<double>{loops}.add_all();
-  loops[{"cast", bf16, f32}] = widen_bfloat16;
-  loops[{"cast", f32, bf16}] = round_to_bfloat16;
+  loops[{ScalarOp::cast, bf16, f32}] = widen_bfloat16;
+  loops[{ScalarOp::cast, f32, bf16}] = round_to_bfloat16;
 #endif
 }
 

@@ -4,6 +4,7 @@
 
 #include <hwy/foreach_target.h>
 // The rest of this file is compiled once for each instruction set.
+#include "weft/backends/cpu/kernels/summation.h"
 #include "weft/backends/cpu/simd/simd.h"
 #include "weft/backends/cpu/simd/vector-inl.h"
 

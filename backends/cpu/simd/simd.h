@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "weft/backends/cpu/kernels/arithmetic.h"
 #include "weft/backends/cpu/kernels/strided_copy.h"
+#include "weft/backends/loops/arithmetic.h"
 #include "weft/core/tensor/dtype.h"
 
 namespace weft::detail::cpu {

@@ -214,7 +214,7 @@ std::vector<Cut> conv_grad_cuts(const KernelSetup& setup) {
 
 }  // namespace
 
-void register_winograd_conv_kernels(KernelRegistry& kernels) {
+void register_winograd_conv_kernels(KernelTable& kernels) {
   kernels.add("winograd_conv", name, Layout::channels_last, vector_dtypes(), {prepare_conv, {}, {.cuts = conv_cuts}});
   kernels.add("winograd_conv_grad", name, Layout::channels_last, vector_dtypes(),
               {prepare_conv_grad, {}, {.cuts = conv_grad_cuts}});

@@ -67,7 +67,7 @@ Launch prepare_weight_grad(KernelSetup& setup) {
 
 }  // namespace
 
-void register_winograd_weight_kernels(KernelRegistry& kernels) {
+void register_winograd_weight_kernels(KernelTable& kernels) {
   kernels.add("winograd_weight", name, Layout::any, vector_dtypes(), {prepare_weight});
   kernels.add("winograd_weight_grad", name, Layout::row_major, vector_dtypes(), {prepare_weight_grad});
 }

@@ -47,7 +47,7 @@ struct WinogradConvGrad {
   TensorType infer(const InputTypes& /*inputs*/) const { fail("it exists only in plans"); }
 };
 
-void register_winograd_conv_kernels(KernelRegistry& kernels);
-void register_winograd_weight_kernels(KernelRegistry& kernels);
+void register_winograd_conv_kernels(KernelTable& kernels);
+void register_winograd_weight_kernels(KernelTable& kernels);
 
 }  // namespace weft::detail::cpu

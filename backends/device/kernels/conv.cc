@@ -113,7 +113,8 @@ Launch prepare_grad_weight(KernelSetup& setup) {
   }
   totals[item] = total;)");
   if (parts == 1) return source.finish();
-  return in_sequence({source.finish(), fold(setup, dweight, totals, {"add", {{parts, count}, {{0, 1}, {count, 1}}}})});
+  return in_sequence(
+      {source.finish(), fold(setup, dweight, totals, {ScalarOp::add, {{parts, count}, {{0, 1}, {count, 1}}}})});
 }
 
 }  // namespace

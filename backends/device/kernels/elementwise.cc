@@ -8,19 +8,15 @@
 namespace weft::detail::device {
 namespace {
 
-bool divides_integers(std::string_view name, DType dtype) {
-  return is_integer(dtype) && (name == "remainder" || name == "floor_divide");
-}
-
 std::string variable(int value) { return message("v{}", value); }
 
 std::string term_text(const Formula& formula, const Formula::Term& term) {
-  if (term.name == "zero") return literal(0, term.dtype);
+  if (term.op == ScalarOp::zero) return literal(0, term.dtype);
   const DType dtype = formula.dtype(term.operands.back());
-  if (term.name == "cast") return converted(variable(term.operands[0]), dtype, term.dtype);
+  if (term.op == ScalarOp::cast) return converted(variable(term.operands[0]), dtype, term.dtype);
   std::vector<std::string> operands;
   std::ranges::transform(term.operands, std::back_inserter(operands), variable);
-  return expression(term.name, dtype, operands);
+  return expression(term.op, dtype, operands);
 }
 
 /// The inputs that terms read.
@@ -50,7 +46,7 @@ Launch prepare(KernelSetup& setup) {
   }
   int value = static_cast<int>(formula.inputs.size());
   for (const Formula::Term& term : formula.terms) {
-    if (divides_integers(term.name, term.dtype)) {
+    if (divides_integers(term.op, term.dtype)) {
       const std::string divisor = variable(term.operands[1]);
       source.line("if ({} == 0) {}", divisor, source.failure("an integer is divided by {}", divisor));
     }
@@ -63,11 +59,13 @@ Launch prepare(KernelSetup& setup) {
 }  // namespace
 
 void register_elementwise_kernels(const Registrar& kernels) {
-  const Kernel infallible{prepare, {}, {.may_overwrite = formula_may_overwrite}};
-  for (const Primitive& primitive : primitives()) {
-    const std::vector<DType> dtypes = computed_dtypes(primitive.kinds);
-    const bool can_fail = divides_integers(primitive.name, dtypes.back());
-    kernels.add(std::string(primitive.name), Layout::any, dtypes, can_fail ? Kernel{prepare} : infallible);
+  const KernelDef infallible{prepare, {}, {.may_overwrite = formula_may_overwrite}};
+  for (const ScalarRow& row : scalar_rows()) {
+    for (const DType dtype : computed_dtypes(all_kinds)) {
+      if (row.c.of(dtype).empty()) continue;
+      kernels.add(std::string(row.name), Layout::any, {dtype},
+                  divides_integers(row.op, dtype) ? KernelDef{prepare} : infallible);
+    }
   }
   for (const char* op : {"subtract", "subtract_double_grad"})
     kernels.add(op, Layout::any, dtypes_of(numbers), infallible);

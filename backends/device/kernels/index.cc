@@ -1,5 +1,5 @@
 #include "weft/backends/cpu/kernels/along_axis.h"
-#include "weft/backends/cpu/kernels/arithmetic.h"
+#include "weft/backends/cpu/kernels/summation.h"
 #include "weft/backends/device/kernels/kernels.h"
 #include "weft/ops/index/gather_op.h"
 

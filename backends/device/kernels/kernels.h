@@ -3,24 +3,25 @@
 
 #include "weft/backends/device/expressions.h"
 #include "weft/backends/device/kernel_source.h"
+#include "weft/backends/loops/scalar_ops.h"
 #include "weft/backends/movement.h"
-#include "weft/core/kernel/registry.h"
+#include "weft/core/kernel/kernel_table.h"
 
 namespace weft::detail::device {
 
 /// Adds kernels to one device's backend.
 class Registrar {
  public:
-  Registrar(KernelRegistry& kernels, std::string backend, std::function<Driver&()> driver)
+  Registrar(KernelTable& kernels, std::string backend, std::function<Driver&()> driver)
       : kernels_(kernels), backend_(std::move(backend)), driver_(std::move(driver)) {}
 
   /// A kernel that computes. On a device without float64 it declines the nodes that have any.
-  void add(const std::string& name, Layout layout, const std::vector<DType>& dtypes, Kernel kernel) const;
+  void add(const std::string& name, Layout layout, const std::vector<DType>& dtypes, KernelDef kernel) const;
   /// A kernel that only moves elements, of every dtype.
-  void add_mover(const std::string& name, Layout layout, Kernel kernel) const;
+  void add_mover(const std::string& name, Layout layout, KernelDef kernel) const;
 
  private:
-  KernelRegistry& kernels_;
+  KernelTable& kernels_;
   std::string backend_;
   std::function<Driver&()> driver_;
 };
@@ -46,7 +47,7 @@ Launch strided_copy(const KernelSetup& setup, const Memory& to, const Memory& fr
 /// Combines elements with a primitive, in an order that depends only on the sizes. The nest's first array is the
 /// row-major result, with strides of 0 along what is reduced.
 struct Folding {
-  std::string primitive;
+  ScalarOp primitive;
   LoopNest nest;
   bool negates = false;
 };

@@ -31,8 +31,8 @@ Launch multiply_plainly(const KernelSetup& setup, const Matrices& m) {
   source.line("y += {} + column * y_column;", at[2]);
   source.line("T total = {};", literal(0, z.dtype));
   source.text("for (Index k = 0; k < depth; ++k) {");
-  source.line("  const T term = {};", expression("multiply", z.dtype, {"x[k * x_column]", "y[k * y_row]"}));
-  source.line("  total = {};", expression("add", z.dtype, {"total", "term"}));
+  source.line("  const T term = {};", expression(ScalarOp::multiply, z.dtype, {"x[k * x_column]", "y[k * y_row]"}));
+  source.line("  total = {};", expression(ScalarOp::add, z.dtype, {"total", "term"}));
   source.text("}");
   if (has_bias(setup)) {
     source.buffer("bias", Memory::input(setup, 2));

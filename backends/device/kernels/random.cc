@@ -15,7 +15,7 @@ KernelSource seeded(const KernelSetup& setup, int64_t items) {
 }
 
 /// `from_word` is an expression of `word`.
-Kernel drawing(const char* from_word) {
+KernelDef drawing(const char* from_word) {
   return {[from_word](KernelSetup& setup) {
     KernelSource source = seeded(setup, setup.outputs[0].count());
     source.text("const u64 word = random_word(seed, item);");

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "weft/backends/device/kernels/kernels.h"
-#include "weft/ops/elementwise/binary.h"
+#include "weft/ops/elementwise/binary_op.h"
 #include "weft/ops/reduce/reduce_op.h"
 
 namespace weft::detail::device {
@@ -10,13 +10,14 @@ namespace {
 
 // One work item folds a run of up to this length alone. Longer ones are split, unless there are items enough.
 constexpr int64_t max_unsplit_length = 256;
-constexpr int64_t enough_items = 1 << 18;
+constexpr int64_t enough_totals = 1 << 18;
 
 DType total_dtype(DType dtype) { return is_half(dtype) ? f32 : dtype; }
 
-std::string identity(const std::string& primitive, DType dtype) {
-  if (primitive == "add" || primitive == "multiply") return literal(primitive == "multiply", dtype);
-  const bool lowest = primitive == "maximum";
+std::string identity(ScalarOp primitive, DType dtype) {
+  if (primitive == ScalarOp::add || primitive == ScalarOp::multiply)
+    return literal(primitive == ScalarOp::multiply, dtype);
+  const bool lowest = primitive == ScalarOp::maximum;
   if (is_float(dtype)) return lowest ? "-INFINITY" : "INFINITY";
   if (dtype == boolean || dtype == u8) return lowest ? "0" : dtype == u8 ? "255" : "1";
   return message(lowest ? "-(LARGEST_I64 >> {}) - 1" : "LARGEST_I64 >> {}", 64 - 8 * size_of(dtype));
@@ -58,16 +59,16 @@ Launch fold_in_parts(const KernelSetup& setup, const Memory& to, const Memory& f
   source.text("for (Index i = part; i < size; i += parts) {");
   source.line("  const T element = {};",
               converted(message("x[{}]", source.offsets("i", loops.reduced)[0]), from.dtype, wide));
-  source.text(folding.primitive == "add"
+  source.text(folding.primitive == ScalarOp::add
                   ? accumulation(wide, "element")
                   : message("total = {};", expression(folding.primitive, wide, {"total", "element"})));
   source.text("}");
-  if (folding.negates) source.line("total = {};", expression("neg", wide, {"total"}));
+  if (folding.negates) source.line("total = {};", expression(ScalarOp::neg, wide, {"total"}));
   source.line("y[result * parts + part] = {};", converted("total", wide, to.dtype));
   return source.finish();
 }
 
-Launch prepare_reduction(KernelSetup& setup, const char* primitive) {
+Launch prepare_reduction(KernelSetup& setup, ScalarOp primitive) {
   const Array& x = setup.inputs[0];
   const Sizes kept = sizes_of(setup.op.get<Reduction>().result(type_of(x), true).shape);
   const Strides spread = broadcast_strides(kept, row_major_strides(kept), std::ssize(kept));
@@ -84,7 +85,7 @@ Launch prepare_subtract_grad(KernelSetup& setup) {
     const int64_t first_axis = setup.op.get<Aligned>().first_axis(std::ssize(dx.sizes), rank);
     const Strides spread = broadcast_strides(dx.sizes, row_major_strides(dx.sizes), rank, first_axis);
     launches.push_back(fold(setup, Memory::output(setup, k), Memory::input(setup, 2),
-                            {"add", {dout.sizes, {spread, dout.strides}}, k == 1}));
+                            {ScalarOp::add, {dout.sizes, {spread, dout.strides}}, k == 1}));
   }
   return in_sequence(std::move(launches));
 }
@@ -95,7 +96,7 @@ Launch fold(KernelSetup& setup, const Memory& to, const Memory& from, const Fold
   const Loops loops(folding.nest);
   const int64_t results = product(loops.kept.sizes), length = product(loops.reduced.sizes);
   // Both passes then add about as many numbers in a row.
-  const int64_t parts = std::min(static_cast<int64_t>(std::sqrt(length)), enough_items / results);
+  const int64_t parts = std::min(static_cast<int64_t>(std::sqrt(length)), enough_totals / results);
   if (length <= max_unsplit_length || parts <= 1) return fold_in_parts(setup, to, from, folding, 1);
   const Memory totals = Memory::scratch(setup, total_dtype(from.dtype), results * parts);
   const Folding of_totals{folding.primitive, {{results, parts}, {{1, 0}, {parts, 1}}}, folding.negates};
@@ -104,14 +105,14 @@ Launch fold(KernelSetup& setup, const Memory& to, const Memory& from, const Fold
 }
 
 void register_reduce_kernels(const Registrar& kernels) {
-  const auto add = [&](const char* op, const char* primitive, Kinds kinds) {
+  const auto add = [&](const char* op, ScalarOp primitive, Kinds kinds) {
     const auto prepare = [primitive](KernelSetup& setup) { return prepare_reduction(setup, primitive); };
     kernels.add(op, Layout::any, computed_dtypes(kinds), {prepare});
   };
-  add("sum", "add", all_kinds);
-  add("prod", "multiply", all_kinds);
-  add("max", "maximum", ordered);
-  add("min", "minimum", ordered);
+  add("sum", ScalarOp::add, all_kinds);
+  add("prod", ScalarOp::multiply, all_kinds);
+  add("max", ScalarOp::maximum, ordered);
+  add("min", ScalarOp::minimum, ordered);
   kernels.add("subtract_grad", Layout::any, dtypes_of(numbers), {prepare_subtract_grad});
 }
 

@@ -43,7 +43,7 @@ Launch prepare_cumsum(KernelSetup& setup) {
   source.text("for (Index i = 1, at = first + inner; i < size; ++i, at += inner) {");
   if (setup.inputs[1].present) {
     source.buffer("decay", Memory::input(setup, 1));
-    source.line("  total = {};", expression("multiply", wide, {"decay[at]", "total"}));
+    source.line("  total = {};", expression(ScalarOp::multiply, wide, {"decay[at]", "total"}));
     source.line("  excess = {};", literal(0, wide));
   }
   source.text(accumulation(wide, "x[at]"));

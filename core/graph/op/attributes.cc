@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "weft/core/graph/function.h"
+#include "weft/core/graph/rewrite.h"
 
 namespace weft::detail {
 namespace {
@@ -83,8 +84,8 @@ Op with_sizes(const Op& op, const SizeBindings& bindings) {
                                  for (Dim& dim : *shape) dim = evaluate(dim, bindings);
                                },
                                [&](FunctionPointer* function) {
-                                 *function = std::make_shared<const Function>((*function)->transformed(
-                                     [&](const Op& inner) { return with_sizes(inner, bindings); }));
+                                 *function = std::make_shared<const Function>(rewrite(
+                                     **function, {[&](const Op& inner) { return with_sizes(inner, bindings); }}));
                                },
                                [](auto) {}};
   return op.edited([&](const Field& field) { std::visit(bind, field.target); });
@@ -94,8 +95,8 @@ Op with_dtypes(const Op& op, DType (*replace)(DType)) {
   const auto change = Overloaded{[&](DType* dtype) { *dtype = replace(*dtype); },
                                  [&](Tensor* tensor) { *tensor = tensor->to(replace(tensor->dtype())); },
                                  [&](FunctionPointer* function) {
-                                   *function = std::make_shared<const Function>((*function)->transformed(
-                                       [&](const Op& inner) { return with_dtypes(inner, replace); }));
+                                   *function = std::make_shared<const Function>(rewrite(
+                                       **function, {[&](const Op& inner) { return with_dtypes(inner, replace); }}));
                                  },
                                  [](auto) {}};
   return op.edited([&](const Field& field) { std::visit(change, field.target); });

@@ -2,12 +2,13 @@
 #include <numbers>
 
 #include "weft/io/onnx/export/lowering.h"
+#include "weft/ops/elementwise/binary_op.h"
 #include "weft/ops/reduce/reduce_op.h"
 
 namespace weft::detail::onnx {
 namespace {
 
-using Names = std::initializer_list<std::pair<const char*, const char*>>;
+using NamePairs = std::initializer_list<std::pair<const char*, const char*>>;
 
 auto same_as(const char* op) {
   return [op](S s) { return s.emit(op, s.inputs); };
@@ -52,29 +53,32 @@ Value difference_of_gradients(S s) {
 
 void add_functions(Rules& rules) {
   for (const auto& [op, name] :
-       Names{{"neg", "Neg"},     {"abs", "Abs"},     {"softplus", "Softplus"},       {"sqrt", "Sqrt"},
-             {"exp", "Exp"},     {"log", "Log"},     {"sin", "Sin"},         {"cos", "Cos"},
-             {"tan", "Tan"},     {"asin", "Asin"},   {"acos", "Acos"},       {"atan", "Atan"},
-             {"sinh", "Sinh"},   {"cosh", "Cosh"},   {"tanh", "Tanh"},       {"erf", "Erf"},
-             {"pow", "Pow"},     {"where", "Where"}, {"sigmoid", "Sigmoid"}, {"maximum", "Max"},
-             {"minimum", "Min"}, {"equal", "Equal"}, {"less", "Less"},       {"less_equal", "LessOrEqual"}}) {
+       NamePairs{{"neg", "Neg"},     {"abs", "Abs"},     {"softplus", "Softplus"}, {"sqrt", "Sqrt"},
+                 {"exp", "Exp"},     {"log", "Log"},     {"sin", "Sin"},           {"cos", "Cos"},
+                 {"tan", "Tan"},     {"asin", "Asin"},   {"acos", "Acos"},         {"atan", "Atan"},
+                 {"sinh", "Sinh"},   {"cosh", "Cosh"},   {"tanh", "Tanh"},         {"erf", "Erf"},
+                 {"pow", "Pow"},     {"where", "Where"}, {"sigmoid", "Sigmoid"},   {"maximum", "Max"},
+                 {"minimum", "Min"}, {"equal", "Equal"}, {"less", "Less"},         {"less_equal", "LessOrEqual"}}) {
     rules.add_widening(op, same_as(name));
   }
-  for (const auto& [op, name] : Names{{"floor", "Floor"}, {"ceil", "Ceil"}, {"round", "Round"}}) {
+  for (const auto& [op, name] : NamePairs{{"floor", "Floor"}, {"ceil", "Ceil"}, {"round", "Round"}}) {
     rules.add(op, [name = name](S s) { return is_float(s[0].dtype()) ? s.emit(name, s.inputs) : Value(); });
   }
-  for (const auto& [op, name] : Names{{"logical_not", "Not"}, {"logical_and", "And"}, {"logical_or", "Or"}}) {
+  for (const auto& [op, name] : NamePairs{{"logical_not", "Not"}, {"logical_and", "And"}, {"logical_or", "Or"}}) {
     rules.add(op, [name = name](S s) { return s[0].dtype() == boolean ? s.emit(name, s.inputs) : Value(); });
   }
-  for (const auto& [op, name] : Names{{"add", "Add"}, {"subtract", "Sub"}, {"multiply", "Mul"}, {"divide", "Div"}}) {
+  for (const auto& [op, name] :
+       NamePairs{{"add", "Add"}, {"subtract", "Sub"}, {"multiply", "Mul"}, {"divide", "Div"}}) {
     rules.add_widening(op, [name = name](S s) {
       const auto& alignment = s.node.op.get<Aligned>();
       return s.emit(name, {alignment.aligned(s[0], s.result().rank()), alignment.aligned(s[1], s.result().rank())});
     });
   }
   rules.add("cast", [](S s) { return s.emit("Cast", s.inputs, {{"to", code_of(s.result().dtype)}}); });
-  rules.add("stop_gradient", [](S s) { return is_inexact(s[0].dtype()) ? s.emit("weft.StopGradient", s.inputs) : s[0]; });
-  rules.add_widening("sign", [](S s) { return s.emit("Sign", {is_float(s[0].dtype()) ? where(isnan(s[0]), 0, s[0]) : s[0]}); });
+  rules.add("stop_gradient",
+            [](S s) { return is_inexact(s[0].dtype()) ? s.emit("weft.StopGradient", s.inputs) : s[0]; });
+  rules.add_widening("sign",
+                     [](S s) { return s.emit("Sign", {is_float(s[0].dtype()) ? where(isnan(s[0]), 0, s[0]) : s[0]}); });
   rules.add("not_equal", [](S s) { return !(s[0] == s[1]); });
   rules.add("relu", [](S s) { return is_float(s[0].dtype()) ? s.emit("Relu", s.inputs) : maximum(s[0], 0); });
   rules.add("expm1", [](S s) { return tanh(0.5 * s[0]) * (exp(s[0]) + 1); });
@@ -104,7 +108,7 @@ Value extreme_position(S s, const std::string& op) {
 
 void add_reductions(Rules& rules) {
   for (const auto& [op, name] :
-       Names{{"sum", "ReduceSum"}, {"prod", "ReduceProd"}, {"max", "ReduceMax"}, {"min", "ReduceMin"}}) {
+       NamePairs{{"sum", "ReduceSum"}, {"prod", "ReduceProd"}, {"max", "ReduceMax"}, {"min", "ReduceMin"}}) {
     rules.add_widening(op, [name = name](S s) { return reduced(s, name); });
   }
   rules.add_widening("argmax", [](S s) { return extreme_position(s, "ArgMax"); });
@@ -123,7 +127,7 @@ Value permutation(S s) {
 
 void add_random(Rules& rules) {
   rules.add("random_uniform", [](S s) { return uniform(s, s.result().dtype); });
-  rules.add("random_bits", [](S s) { 
+  rules.add("random_bits", [](S s) {
     return cast(uniform(s, f64) * 0x1p31, i64) * (int64_t{1} << 32) + cast(uniform(s, f64) * 0x1p32, i64);
   });
   rules.add("random_permutation", permutation);

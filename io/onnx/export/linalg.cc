@@ -1,6 +1,7 @@
 // ONNX has no linear algebra, so these ops become loops over the columns of a matrix.
 #include "weft/autograd/control/scan.h"
 #include "weft/io/onnx/export/lowering.h"
+#include "weft/ops/linalg/solve_op.h"
 
 namespace weft::detail::onnx {
 namespace {
@@ -49,7 +50,7 @@ void add_linalg(Rules& rules) {
   });
   rules.add("triangular_solve", [](S s) {
     return s.composed([&](const Values& x) {
-      const Value triangle = s.attribute<bool>("upper") ? transpose(tril(transpose(x[0]))) : tril(x[0]);
+      const Value triangle = s.node.op.get<TriangularSolve>().upper ? transpose(tril(transpose(x[0]))) : tril(x[0]);
       return solved(triangle, x[1], s.result().shape, false);
     });
   });

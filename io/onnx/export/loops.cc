@@ -3,6 +3,7 @@
 
 #include "weft/autograd/control/loop.h"
 #include "weft/autograd/control/scan.h"
+#include "weft/autograd/custom_gradient_op.h"
 #include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/export/lowering.h"
 #include "weft/ops/create/random_op.h"
@@ -66,12 +67,11 @@ Values scanned(S s) {
 Values with_rule(S s) {
   Values inputs = s.inputs;
   for (V result : s.node.op.body().call_decompose(s.graph, s.inputs)) inputs.push_back(result);
+  const auto& custom = s.node.op.get<CustomGradient>();
   Foreign op{"weft.CustomGradient",
-             {{"arguments", s.attribute<int64_t>("argument_count")},
-              {"covered", s.attribute<Sizes>("covered")},
-              {"linear", int64_t{s.attribute<bool>("linear")}}},
+             {{"arguments", custom.argument_count}, {"covered", custom.covered}, {"linear", int64_t{custom.linear}}},
              s.node.outputs};
-  op.rule = std::make_shared<const Function>(lowered(*s.attribute<std::shared_ptr<const Function>>("backward")));
+  op.rule = std::make_shared<const Function>(lowered(*custom.backward));
   return apply_all(op, inputs, nowhere);
 }
 

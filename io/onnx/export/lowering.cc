@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "weft/core/graph/op/attributes.h"
+#include "weft/core/graph/rewrite.h"
 #include "weft/io/graph/stored_graph.h"
+#include "weft/ops/elementwise/cast_op.h"
 #include "weft/ops/expand.h"
 
 namespace weft::detail::onnx {
 namespace {
-
-constexpr int max_depth = 64;
 
 const Rules& rules() {
   static const Rules all = [] {
@@ -20,49 +20,28 @@ const Rules& rules() {
   return all;
 }
 
-class Lowering final : public NodeInterceptor {
- public:
-  explicit Lowering(Graph graph) : graph_(std::move(graph)) { Access::data(graph_).interceptor = this; }
-  Lowering(const Lowering&) = delete;
-  Lowering& operator=(const Lowering&) = delete;
-  ~Lowering() override { Access::data(graph_).interceptor = nullptr; }
-
-  Values intercept(Node node) override {
-    if (++depth_ > max_depth) fail_at(node.origin, "its decomposition never ends");
-    Values results = replaced({graph_, node, values_of(graph_, node.inputs)});
-    --depth_;
-    if (results.empty()) return append_node(graph_, std::move(node));
-    // What is left over is `xshape`, which has no elements.
-    while (results.size() < node.outputs.size()) {
-      const TensorType& type = node.outputs[results.size()];
-      results.push_back(zeros(graph_, type.shape, type.dtype));
-    }
-    check_stand_ins(node, results);
-    return results;
+Values replacement(S site) {
+  const Op& op = site.node.op;
+  if (is_source(site.node) || op.get_if<Foreign>() != nullptr || op.get_if<SizeList>() != nullptr) return {};
+  const Op* own = storable_op(op.name());
+  const bool rounds_halves =
+      !op.signature().traits.exact && op.get_if<Cast>() == nullptr && !has_subgraph(op) &&
+      std::ranges::any_of(site.inputs, [](V input) { return input.defined() && is_half(input.dtype()); });
+  if (own != nullptr && &own->signature() == &op.signature() && !rounds_halves) {
+    if (Values results = rules().apply(site); !results.empty()) return results;
   }
+  const bool has_gradient = !rounds_halves && is_inexact(site.result().dtype);
+  return expand(site.graph, op, has_gradient ? with_constants_stopped(op, site.inputs) : site.inputs,
+                site.node.outputs);
+}
 
- private:
-  static Values replaced(S site) {
-    const Op& op = site.node.op;
-    if (is_source(site.node) || op.get_if<Foreign>() != nullptr || op.get_if<SizeList>() != nullptr) return {};
-    const Op* own = storable_op(op.name());
-    const bool rounds_halves =
-        !op.signature().traits.exact && op.name() != "cast" && !has_subgraph(op) &&
-        std::ranges::any_of(site.inputs, [](V input) { return input.defined() && is_half(input.dtype()); });
-    if (own != nullptr && &own->signature() == &op.signature() && !rounds_halves) {
-      if (Values results = rules().apply(site); !results.empty()) return results;
-    }
-    // The decomposition must not open a way for a gradient that the op closes.
-    Values inputs = site.inputs;
-    for (size_t i = 0; i < inputs.size() && !rounds_halves && is_inexact(site.result().dtype); ++i) {
-      if (inputs[i].defined() && op.signature().input(i).role == InputRole::constant) inputs[i] = stop_gradient(inputs[i]);
-    }
-    return expand(site.graph, op, inputs, site.node.outputs);
-  }
-
-  Graph graph_;
-  int depth_ = 0;
-};
+Values lowered_node(const Graph& graph, const Node& node) {
+  Values results = replacement({graph, node, values_of(graph, node.inputs)});
+  if (results.empty()) return {};
+  add_xshape(results, node.outputs);
+  check_stand_ins(node, results);
+  return results;
+}
 
 }  // namespace
 
@@ -73,7 +52,7 @@ Value emit(const std::string& op, const Values& inputs, const TensorType& result
 Value Site::composed(const std::function<Value(const Values&)>& build) const {
   std::vector<TensorType> types;
   for (V input : inputs) types.push_back(input.type());
-  return Function::trace(types, [&](const Values& arguments) { return Values{build(arguments)}; })
+  return Function::of(types, [&](const Values& arguments) { return Values{build(arguments)}; })
       .inlined(graph, inputs)[0];
 }
 
@@ -100,13 +79,6 @@ Values Rules::apply(S site) const {
   return rule != table_.end() ? rule->second(site) : Values();
 }
 
-Function lowered(const Function& function) {
-  Function result;
-  const Lowering lowering(result.graph);
-  GraphCopier copier(function.graph, result.graph);
-  result.inputs = ids_in(result.graph, copier.copy(function.inputs), "save_onnx");
-  result.outputs = ids_in(result.graph, copier.copy(function.outputs), "save_onnx");
-  return result;
-}
+Function lowered(const Function& function) { return rewrite(function, {.node = lowered_node}); }
 
 }  // namespace weft::detail::onnx

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "weft/core/graph/function.h"
-#include "weft/io/onnx/private_ops.h"
 #include "weft/io/onnx/proto.h"
+#include "weft/ops/builtin.h"
 #include "weft/ops/rules.h"
 
 namespace weft::detail::onnx {
@@ -44,11 +44,6 @@ struct Site {
 
   V operator[](size_t position) const { return inputs[position]; }
   const TensorType& result() const { return node.outputs[0]; }
-  template <class T>
-  T attribute(std::string_view name) const {
-    return attribute_of<T>(node.op, name);
-  }
-
   /// An op of ONNX whose result has the type of this node's.
   Value emit(const std::string& op, const Values& operands, Attributes attributes = {}) const {
     return onnx::emit(op, operands, result(), std::move(attributes));

@@ -6,6 +6,7 @@
 #include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/export/lowering.h"
 #include "weft/io/onnx/onnx.h"
+#include "weft/ops/create/random_op.h"
 
 namespace weft {
 namespace detail::onnx {
@@ -87,7 +88,8 @@ class Writer {
     if (foreign->rule) add_rule(*foreign->rule, written);
     const bool is_hidden = foreign->op.starts_with(own_name) && !in_rule_;
     for (size_t k = 0; is_hidden && k < outputs.size(); ++k) {
-      proto.nodes.push_back({"Identity", outputs[k], {operands[operands.size() - outputs.size() + k]}, {outputs[k]}, {}});
+      proto.nodes.push_back(
+          {"Identity", outputs[k], {operands[operands.size() - outputs.size() + k]}, {outputs[k]}, {}});
     }
     (is_hidden ? own_nodes_ : proto.nodes).push_back(std::move(written));
     return outputs;
@@ -190,7 +192,7 @@ class Writer {
 void require_stateless(const GraphModule& module) {
   require(module.updates().writes().empty(),
           "ONNX has no updates. Leave them out, or make their values outputs with Updates::next");
-  std::vector<Effect> effects = effects_of(module.inputs(), module.outputs(), {});
+  std::vector<Effect> effects = effects_of(module.graph(), results_of(module));
   const GraphData& data = Access::data(module.graph());
   for (const Node& node : data.nodes) {
     if (node.op.get_if<RandomDraw>() == nullptr) continue;

@@ -2,10 +2,13 @@
 #include <algorithm>
 
 #include "weft/io/onnx/export/lowering.h"
+#include "weft/ops/create/constants_op.h"
 #include "weft/ops/index/gather_op.h"
 #include "weft/ops/shape/concat_op.h"
 #include "weft/ops/shape/image_op.h"
+#include "weft/ops/shape/pad_op.h"
 #include "weft/ops/shape/pixel_shuffle_op.h"
+#include "weft/ops/shape/reshape_op.h"
 #include "weft/ops/shape/slice_op.h"
 #include "weft/ops/shape/transpose_op.h"
 
@@ -17,8 +20,7 @@ Value with_result_shape(S s, V x) {
   return s.emit("Reshape", {x, s.list(s.result().shape)}, {{"allowzero", int64_t{1}}});
 }
 
-Value with_axes(S s, const std::string& op) {
-  const auto axes = s.attribute<Axes>("axes");
+Value with_axes(S s, const std::string& op, const Axes& axes) {
   return axes.empty() ? s[0] : s.emit(op, {s[0], s.list(shape_of(axes))});
 }
 
@@ -98,10 +100,11 @@ Value unsliced(S s) {
 }
 
 Value padded_with_constant(S s) {
-  const Shape margins = joined(s.attribute<Shape>("before"), s.attribute<Shape>("after"));
+  const auto& pad = s.node.op.get<Pad>();
+  const Shape margins = joined(pad.before, pad.after);
   if (margins == Shape(margins.size(), 0)) return s[0];
-  if (s.attribute<PadMode>("mode") != PadMode::constant) return {};
-  const Value filling = s.graph.constant(Tensor::full(s[0].dtype(), {}, s.attribute<Scalar>("value")));
+  if (pad.options.mode != PadMode::constant) return {};
+  const Value filling = s.graph.constant(Tensor::full(s[0].dtype(), {}, pad.options.value));
   return s.emit("Pad", {s[0], s.list(margins), filling});
 }
 
@@ -144,7 +147,7 @@ Value counted(S s) {
 }
 
 Value size_as_value(S s) {
-  const auto size = s.attribute<Dim>("size");
+  const auto size = s.node.op.get<SizeValue>().size;
   return size.is_constant() ? Value() : cast(squeeze(s.list({size})), s.result().dtype);
 }
 
@@ -157,8 +160,8 @@ void add_shapes(Rules& rules) {
   for (const char* op : {"reshape_grad", "flatten_grad", "squeeze_grad", "unsqueeze_grad"}) {
     rules.add(op, [](S s) { return with_result_shape(s, s[1]); });
   }
-  rules.add("squeeze", [](S s) { return with_axes(s, "Squeeze"); });
-  rules.add("unsqueeze", [](S s) { return with_axes(s, "Unsqueeze"); });
+  rules.add("squeeze", [](S s) { return with_axes(s, "Squeeze", s.node.op.get<Squeeze>().axes); });
+  rules.add("unsqueeze", [](S s) { return with_axes(s, "Unsqueeze", s.node.op.get<Unsqueeze>().axes); });
   rules.add("transpose", permuted);
   rules.add("flip", flipped);
   rules.add("broadcast_to", [](S s) { return s.emit("Expand", {s[0], s.list(s.result().shape)}); });

@@ -9,13 +9,13 @@
 
 namespace weft::detail::onnx {
 
-class Scope;
+class GraphImport;
 
 /// One node, with its inputs converted already. An attribute that its converter never asks for is an error, so that
 /// none can be overlooked.
 class Call {
  public:
-  Call(const NodeProto& node, Attributes attributes, Values inputs, Scope& scope)
+  Call(const NodeProto& node, Attributes attributes, Values inputs, GraphImport& scope)
       : node_(node), attributes_(std::move(attributes)), inputs_(std::move(inputs)), scope_(scope) {}
 
   int64_t opset() const;
@@ -83,7 +83,7 @@ class Call {
   const NodeProto& node_;
   Attributes attributes_;
   Values inputs_;
-  Scope& scope_;
+  GraphImport& scope_;
   mutable std::set<std::string_view> used_;
 };
 

@@ -1,5 +1,6 @@
 
 #include "weft/io/onnx/import/call.h"
+#include "weft/ops/elementwise/binary_op.h"
 
 namespace weft::detail::onnx {
 namespace {
@@ -132,16 +133,33 @@ Values quantize_dynamically(C c) {
 }
 
 void add_functions(Converters& table) {
-  for (const auto& [op, convert] : std::initializer_list<std::pair<const char*, Value (*)(C)>>{
-           {"Abs", unary<abs>},           {"Acos", unary<acos>},       {"Asin", unary<asin>},
-           {"Atan", unary<atan>},         {"Ceil", unary<ceil>},       {"Cos", unary<cos>},
-           {"Cosh", unary<cosh>},         {"Erf", unary<erf>},         {"Exp", unary<exp>},
-           {"Floor", unary<floor>},       {"IsNaN", unary<isnan>},     {"Log", unary<log>},
-           {"Neg", unary<neg>},           {"Not", unary<logical_not>}, {"Reciprocal", unary<reciprocal>},
-           {"Relu", unary<relu>},         {"Round", unary<round>},     {"Sigmoid", unary<sigmoid>},
-           {"Sign", signum},         {"Sin", unary<sin>},         {"Sinh", unary<sinh>},
-           {"Softplus", unary<softplus>}, {"Sqrt", unary<sqrt>},       {"Tan", unary<tan>},
-           {"Tanh", unary<tanh>},              {"IsInf", is_infinite}}) {
+  for (const auto& [op, convert] :
+       std::initializer_list<std::pair<const char*, Value (*)(C)>>{{"Abs", unary<abs>},
+                                                                   {"Acos", unary<acos>},
+                                                                   {"Asin", unary<asin>},
+                                                                   {"Atan", unary<atan>},
+                                                                   {"Ceil", unary<ceil>},
+                                                                   {"Cos", unary<cos>},
+                                                                   {"Cosh", unary<cosh>},
+                                                                   {"Erf", unary<erf>},
+                                                                   {"Exp", unary<exp>},
+                                                                   {"Floor", unary<floor>},
+                                                                   {"IsNaN", unary<isnan>},
+                                                                   {"Log", unary<log>},
+                                                                   {"Neg", unary<neg>},
+                                                                   {"Not", unary<logical_not>},
+                                                                   {"Reciprocal", unary<reciprocal>},
+                                                                   {"Relu", unary<relu>},
+                                                                   {"Round", unary<round>},
+                                                                   {"Sigmoid", unary<sigmoid>},
+                                                                   {"Sign", signum},
+                                                                   {"Sin", unary<sin>},
+                                                                   {"Sinh", unary<sinh>},
+                                                                   {"Softplus", unary<softplus>},
+                                                                   {"Sqrt", unary<sqrt>},
+                                                                   {"Tan", unary<tan>},
+                                                                   {"Tanh", unary<tanh>},
+                                                                   {"IsInf", is_infinite}}) {
     table.add(op, convert);
   }
   table.add_composed("Asinh", [](C c) { return inverse_sinh(c[0]); });
@@ -169,8 +187,8 @@ void add_activations(Converters& table) {
   table.add("LeakyRelu", [](C c) { return leaky_relu(c[0], c.real("alpha", 0.01)); });
   table.add_composed("Mish", [](C c) { return gated(c[0], tanh(softplus(c[0]))); });
   table.add("PRelu", parametric_relu);
-  table.add_composed("Selu",
-            [](C c) { return c.real("gamma", 1.0507009873554805) * elu(c[0], c.real("alpha", 1.6732632423543772)); });
+  table.add_composed(
+      "Selu", [](C c) { return c.real("gamma", 1.0507009873554805) * elu(c[0], c.real("alpha", 1.6732632423543772)); });
   table.add_composed("Shrink", shrink);
   table.add_composed("Softsign", [](C c) { return softsign(c[0]); });
   table.add_composed("ThresholdedRelu", [](C c) { return where(c[0] > c.real("alpha", 1), c[0], 0); });

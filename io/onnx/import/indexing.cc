@@ -1,7 +1,9 @@
 #include "weft/autograd/control/scan.h"
 #include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/import/call.h"
-#include "weft/io/onnx/private_ops.h"
+#include "weft/ops/builtin.h"
+#include "weft/ops/elementwise/binary_op.h"
+#include "weft/ops/index/gather_op.h"
 
 namespace weft::detail::onnx {
 namespace {
@@ -42,7 +44,8 @@ Value is_last_write(const Shape& shape, V index, int64_t axis) {
 Value overwritten(V x, V values, V is_last, const std::function<Value(V into, V values)>& add) {
   const Value none = zeros(x.graph(), x.shape(), is_inexact(x.dtype()) ? x.dtype() : i64);
   const Value stored = add(none, where(is_last, cast(values, none.dtype()), 0));
-  return where(add(zeros(x.graph(), x.shape(), i32), ones(x.graph(), values.shape(), i32)) == 0, x, cast(stored, x.dtype()));
+  return where(add(zeros(x.graph(), x.shape(), i32), ones(x.graph(), values.shape(), i32)) == 0, x,
+               cast(stored, x.dtype()));
 }
 
 bool adds(C c) { return c.choice("reduction", {"none", "add"}) == "add"; }
@@ -59,7 +62,8 @@ Value scatter_tuples(C c) {
   V rows = flat.first, places = flat.second;
   const auto add = [&](V into, V values) { return index_add(into, places, values); };
   if (adds(c)) return reshape(add(rows, c[2]), c[0].shape());
-  const Value is_last = reshape(is_last_write({rows.dim(0)}, flatten(places), 0), joined(places.shape(), Shape(rows.rank() - 1, 1)));
+  const Value is_last =
+      reshape(is_last_write({rows.dim(0)}, flatten(places), 0), joined(places.shape(), Shape(rows.rank() - 1, 1)));
   return reshape(overwritten(rows, c[2], is_last, add), c[0].shape());
 }
 

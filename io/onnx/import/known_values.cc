@@ -6,7 +6,9 @@
 
 #include "weft/backends/compile.h"
 #include "weft/io/graph/stored_graph.h"
-#include "weft/io/onnx/private_ops.h"
+#include "weft/ops/builtin.h"
+#include "weft/ops/create/constants_op.h"
+#include "weft/ops/elementwise/cast_op.h"
 
 namespace weft::detail::onnx {
 namespace {
@@ -54,7 +56,7 @@ std::optional<SizeNumber> element_of(const Node& node, DType operands, const Num
       {"where", [](A, X x) { return chosen(x[0].mantissa, x[1], x[2]); }}};
   const SizeArithmetic from = arithmetic_of(operands);
   if (const auto rule = rules.find(node.op.name()); rule != rules.end()) return rule->second(from, x);
-  if (node.op.name() != "cast") return std::nullopt;
+  if (node.op.get_if<Cast>() == nullptr) return std::nullopt;
   const DType dtype = node.outputs[0].dtype;
   if (dtype == boolean) return N{from.is_less(x[0], {0}) + from.is_less({0}, x[0])};
   if (size_of(dtype) < 4 || is_complex(dtype)) return std::nullopt;
@@ -185,7 +187,7 @@ std::vector<Elements> KnownValues::results_of(const Node& node, const GraphData&
   }
 
   if (const auto* constant = node.op.get_if<ConstantOp>()) return {constant->value};
-  if (node.op.name() == "size_value") return {settled({{attribute_of<Dim>(node.op, "size")}}, node.outputs[0])};
+  if (const auto* size = node.op.get_if<SizeValue>()) return {settled({{size->size}}, node.outputs[0])};
   if (tensors.size() == inputs.size()) {
     const std::vector<Tensor> results = computed(node.op, tensors);
     return {results.begin(), results.end()};

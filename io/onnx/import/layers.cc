@@ -40,7 +40,8 @@ Values layer_normalization(C c) {
   const DType statistics = c.dtype("stash_type", f32);
   if (c.output_count() == 1) return {y};
   const Value wide = widened(x);
-  return {y, cast(mean(wide, axes, true), statistics), cast(rsqrt(var(wide, axes, true, 0) + options.epsilon), statistics)};
+  return {y, cast(mean(wide, axes, true), statistics),
+          cast(rsqrt(var(wide, axes, true, 0) + options.epsilon), statistics)};
 }
 
 Value group_normalization(C c) {

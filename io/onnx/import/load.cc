@@ -54,7 +54,7 @@ TensorType type_of(const ValueInfo& input, const OnnxOptions& options) {
   return type;
 }
 
-Values define_inputs(const GraphProto& graph, const OnnxOptions& options, Scope& scope) {
+Values define_inputs(const GraphProto& graph, const OnnxOptions& options, GraphImport& scope) {
   std::set<std::string_view> declared, initialized;
   for (const Initializer& initializer : graph.initializers) initialized.insert(initializer.name);
   Values inputs;
@@ -83,7 +83,7 @@ GraphModule imported(ModelProto model, const OnnxOptions& options) {
   recover_parameters(model);
   require(!model.graph.outputs.empty(), "it has no outputs");
   Import import{model, options};
-  Scope scope(import, Graph());
+  GraphImport scope(import, Graph());
   const Values inputs = define_inputs(model.graph, options, scope), results = scope.run(model.graph);
 
   NamedValues outputs, inner;
@@ -91,7 +91,8 @@ GraphModule imported(ModelProto model, const OnnxOptions& options) {
   for (const ValueInfo& output : model.graph.outputs) {
     output_names.insert(output.name);
     outputs.push_back({output.name, results[outputs.size()]});
-    for (const SizeCheck& check : import.checks) outputs.back().value = apply_op(check, {outputs.back().value}, nowhere);
+    for (const SizeCheck& check : import.checks)
+      outputs.back().value = apply_op(check, {outputs.back().value}, nowhere);
   }
   for (const NodeProto& node : model.graph.nodes) {
     for (const std::string& name : node.outputs) {

@@ -95,8 +95,8 @@ Values counted_loop(C c) {
   });
 }
 
-/// What `save_onnx` makes of a custom gradient. Its inputs are the arguments, the parameters that were captured, and the
-/// results, which it passes on. The rule takes the arguments, the results, their gradients and the parameters.
+/// What `save_onnx` makes of a custom gradient. Its inputs are the arguments, the parameters that were captured, and
+/// the results, which it passes on. The rule takes the arguments, the results, their gradients and the parameters.
 Values with_rule(C c) {
   Values inputs = c.inputs();
   const auto arguments = c.get<int64_t>("arguments");

@@ -9,7 +9,8 @@ using R = const ReducedAxes&;
 Value reduced(C c, Reducer reduce) {
   const Axes axes = c.integers("axes", 1);
   const bool keepdim = c.flag("keepdims", true), none_means_none = c.flag("noop_with_empty_axes");
-  return cast(reduce(c[0], axes.empty() && !none_means_none ? ReducedAxes() : ReducedAxes(axes), keepdim), c[0].dtype());
+  return cast(reduce(c[0], axes.empty() && !none_means_none ? ReducedAxes() : ReducedAxes(axes), keepdim),
+              c[0].dtype());
 }
 
 template <Reducer reduce>

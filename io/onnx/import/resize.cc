@@ -119,8 +119,10 @@ class Resize {
     const Value extent = real(r.length * r.numerator) / r.denominator;
     if (coordinates_ == "asymmetric") return i * r.denominator / r.numerator;
     if (coordinates_ == "align_corners") {
-      const char* problem = "align_corners needs a scale that gives a whole size, as ONNX and its runtimes differ on any other";
-      return c_.requiring_zero(r.length * r.numerator - r.count * r.denominator, problem, i) * last / max(r.count - 1, 1);
+      const char* problem =
+          "align_corners needs a scale that gives a whole size, as ONNX and its runtimes differ on any other";
+      return c_.requiring_zero(r.length * r.numerator - r.count * r.denominator, problem, i) * last /
+             max(r.count - 1, 1);
     }
     if (crops()) {
       const Value share = where(real(r.count) > 1, i / max(r.count - 1, 1), 0.5);

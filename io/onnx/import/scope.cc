@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "weft/core/graph/function.h"
+#include "weft/core/graph/rewrite.h"
 #include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/import/call.h"
 
@@ -54,25 +55,25 @@ Value SizeCheck::decompose(const Value& x) const {
   return excess == 0 ? x : reshape(reshape(x, joined({1 + excess}, x.shape())), x.shape());
 }
 
-Scope::Scope(Import& import, Graph graph)
+GraphImport::GraphImport(Import& import, Graph graph)
     : import_(import), graph_(std::move(graph)), known_(std::make_shared<KnownValues>()), opset_(import.model.opset) {
   std::map<const GraphProto*, int64_t> counted;
   count_nodes(import.model, import.model.graph, 0, counted);
 }
 
-Scope::Scope(const Scope* outer)
+GraphImport::GraphImport(const GraphImport* outer)
     : import_(outer->import_),
       graph_(outer->graph_),
       known_(outer->known_),
       opset_(outer->opset_),
       depth_(outer->depth_ + 1) {}
 
-void Scope::define(const std::string& name, const Value& value) {
+void GraphImport::define(const std::string& name, const Value& value) {
   require(values_.emplace(name, value).second, "the name \"{}\" is given twice", name);
 }
 
-Value Scope::find(const std::string& name) const {
-  for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
+Value GraphImport::find(const std::string& name) const {
+  for (const GraphImport* scope = this; scope != nullptr; scope = scope->outer_) {
     const auto found = scope->values_.find(name);
     if (found == scope->values_.end()) continue;
     if (scope->known_ == known_ || !found->second.defined()) return found->second;
@@ -84,7 +85,7 @@ Value Scope::find(const std::string& name) const {
   fail("\"{}\" is used before anything defines it", name);
 }
 
-Values Scope::run(const GraphProto& body) {
+Values GraphImport::run(const GraphProto& body) {
   for (const Initializer& initializer : body.initializers) {
     if (!values_.contains(initializer.name)) define(initializer.name, value_of(initializer));
   }
@@ -111,10 +112,10 @@ Values Scope::run(const GraphProto& body) {
   return outputs;
 }
 
-Values Scope::run_inner(const GraphProto& body, const Values& arguments) {
+Values GraphImport::run_inner(const GraphProto& body, const Values& arguments) {
   require(arguments.size() == body.inputs.size(), "its subgraph takes {} inputs, not {}", body.inputs.size(),
           arguments.size());
-  Scope inner(this);
+  GraphImport inner(this);
   inner.outer_ = this;
   if (!arguments.empty() && &Access::data(arguments[0]) != &Access::data(graph_)) {
     inner.graph_ = arguments[0].graph();
@@ -126,7 +127,7 @@ Values Scope::run_inner(const GraphProto& body, const Values& arguments) {
   return inner.run(body);
 }
 
-Value Scope::value_of(const Initializer& initializer) {
+Value GraphImport::value_of(const Initializer& initializer) {
   const auto& [name, stored, is_trained, notes] = initializer;
   if (const auto* unreadable = std::get_if<Unreadable>(&stored))
     fail("the initializer \"{}\": {}", name, unreadable->reason);
@@ -139,7 +140,7 @@ Value Scope::value_of(const Initializer& initializer) {
   return graph_.read(import_.parameters.try_emplace(&initializer, tensor, name).first->second, nowhere);
 }
 
-Attributes Scope::attributes_of(const NodeProto& node) const {
+Attributes GraphImport::attributes_of(const NodeProto& node) const {
   Attributes attributes;
   for (const auto& [name, value] : node.attributes) {
     const auto* reference = std::get_if<Reference>(&value);
@@ -155,7 +156,7 @@ Attributes Scope::attributes_of(const NodeProto& node) const {
   return attributes;
 }
 
-Values Scope::convert(const NodeProto& node) {
+Values GraphImport::convert(const NodeProto& node) {
   // A graph that is passed to a function may be converted more often than it was counted.
   require_within_limits(depth_, ++import_.converted_nodes);
   Values inputs;
@@ -169,10 +170,10 @@ Values Scope::convert(const NodeProto& node) {
   return results;
 }
 
-Values Scope::call(const FunctionProto& function, const Attributes& attributes, const Values& arguments) {
+Values GraphImport::call(const FunctionProto& function, const Attributes& attributes, const Values& arguments) {
   const std::vector<ValueInfo>& inputs = function.body.inputs;
   require(arguments.size() <= inputs.size(), "it takes at most {} inputs, not {}", inputs.size(), arguments.size());
-  Scope inner(this);
+  GraphImport inner(this);
   inner.opset_ = function.opset != 0 ? function.opset : opset_;
   inner.function_ = &function;
   inner.function_attributes_ = &attributes;

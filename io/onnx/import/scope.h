@@ -30,9 +30,9 @@ struct Import {
 };
 
 /// Converts one ONNX graph: the model's own, a branch, the body of a loop or that of a function.
-class Scope {
+class GraphImport {
  public:
-  Scope(Import& import, Graph graph);
+  GraphImport(Import& import, Graph graph);
 
   /// Converts the nodes of `body`, whose inputs are defined already, and returns its outputs.
   Values run(const GraphProto& body);
@@ -49,7 +49,7 @@ class Scope {
   KnownValues& known() { return *known_; }
 
  private:
-  explicit Scope(const Scope* outer);
+  explicit GraphImport(const GraphImport* outer);
 
   Value value_of(const Initializer& initializer);
   Attributes attributes_of(const NodeProto& node) const;
@@ -61,7 +61,7 @@ class Scope {
   std::shared_ptr<KnownValues> known_;
   int64_t opset_;
   int depth_ = 0;
-  const Scope* outer_ = nullptr;
+  const GraphImport* outer_ = nullptr;
   const FunctionProto* function_ = nullptr;
   const Attributes* function_attributes_ = nullptr;
   std::map<std::string, Value> values_;

@@ -37,7 +37,7 @@ Value range(C c) {
   require(delta != 0, "its step is 0");
   if (is_float(dtype) && start && limit) {
     const double count = std::ceil((limit->item<double>() - start->item<double>()) / delta);
-    return as_scalar(c[0]) + arange(c.graph(), saturated_int64(count), dtype) * delta;
+    return as_scalar(c[0]) + arange(c.graph(), Scalar::truncated(count), dtype) * delta;
   }
   const auto bound = [&](size_t position, const std::optional<Tensor>& number) {
     const Shape sizes = c.sizes(position);
@@ -72,7 +72,8 @@ Value drawn(C c, bool normal, const TensorType& like) {
 Value bernoulli(C c) {
   c.ignore("seed");
   const Value chance = widened(c[0]);
-  return cast(random_uniform(c.graph(), c.rng(), chance.shape(), chance.dtype()) < chance, c.dtype("dtype", c[0].dtype()));
+  return cast(random_uniform(c.graph(), c.rng(), chance.shape(), chance.dtype()) < chance,
+              c.dtype("dtype", c[0].dtype()));
 }
 
 Value shape(C c) {

@@ -165,7 +165,8 @@ class ExportedProgram {
         const bool is_same = holds_same(*floats_in(first), *floats_in(other), false);
         const bool turns = (!is_same || first.name == source) && holds_same(*floats_in(first), *floats_in(other), true);
         if (!is_same && !turns) continue;
-        graph_.nodes.insert(graph_.nodes.begin(), {turns ? "Transpose" : "Identity", "", {first.name}, {other.name}, {}});
+        graph_.nodes.insert(graph_.nodes.begin(),
+                            {turns ? "Transpose" : "Identity", "", {first.name}, {other.name}, {}});
         tied.insert(other.name);
       }
     }

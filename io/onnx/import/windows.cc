@@ -171,7 +171,9 @@ class Pool {
 
  private:
   bool is_plane() const {
-    const auto fits = [](const Window& window) { return is_even(window) && window.before.value() <= window.size.value() / 2; };
+    const auto fits = [](const Window& window) {
+      return is_even(window) && window.before.value() <= window.size.value() / 2;
+    };
     return is_float(x_.dtype()) && listed_.size() <= 2 && std::ranges::all_of(listed_, fits);
   }
 

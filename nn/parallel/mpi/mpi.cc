@@ -112,7 +112,7 @@ class Ranks::Mpi final : public Transport {
 
   void sum(DType dtype, std::span<std::byte> elements) override {
     meet(std::ssize(elements));
-    const DType real = detail::real_dtype(dtype);
+    const DType real = real_dtype(dtype);
     MPI_Allreduce(MPI_IN_PLACE, elements.data(), count_of(elements.size() / size_of(real)),
                   real == f32   ? MPI_FLOAT
                   : real == f64 ? MPI_DOUBLE

@@ -1,4 +1,4 @@
-#include "weft/backends/cpu/tiling/tiling.h"
+#include "weft/backends/cpu/passes/tiling.h"
 
 #include <algorithm>
 #include <unordered_set>
@@ -74,10 +74,12 @@ std::vector<bool> escaping_buffers(const Schedule& schedule, const std::vector<R
 }  // namespace
 
 void tile_steps(Schedule& schedule, const PlanOptions& options) {
-  const auto is_worth_cutting = [&](const Buffer& buffer) {
-    return buffer.bytes >= least_step_bytes * options.threads;
+  const auto is_worth_cutting = [&](const Step& step) {
+    int64_t bytes = 0;
+    for (const SlotId output : step.outputs) bytes += schedule.buffers[schedule.slots[output].buffer].bytes;
+    return step.traits().cuts != nullptr && bytes >= least_step_bytes * options.threads;
   };
-  if (std::ranges::none_of(schedule.buffers, is_worth_cutting)) return;
+  if (std::ranges::none_of(schedule.steps, is_worth_cutting)) return;
   const std::vector<Region> regions = find_regions(schedule, options.threads);
   std::vector<int64_t> tiles;
   tiles.reserve(regions.size());

@@ -1,4 +1,4 @@
-#include "weft/core/error.h"
+#include "weft/core/message.h"
 
 #include <fmt/args.h>
 #include <fmt/format.h>

@@ -3,7 +3,7 @@
 #include <map>
 #include <numeric>
 
-#include "weft/backends/cpu/tiling/tiling.h"
+#include "weft/backends/cpu/passes/tiling.h"
 
 namespace weft::detail::cpu {
 namespace {

@@ -2,9 +2,8 @@
 #pragma once
 
 #include <map>
-#include <string>
-#include <tuple>
 
+#include "weft/backends/loops/scalar_ops.h"
 #include "weft/core/tensor/dtype.h"
 
 namespace weft::detail::cpu {
@@ -13,7 +12,7 @@ namespace weft::detail::cpu {
 inline constexpr int64_t loop_granule = 32;
 
 /// An operand, whose element i is at `i & mask`. One number for all places is a granule of copies.
-struct Stream {
+struct BlockOperand {
   static constexpr int64_t advancing = -1, repeating = loop_granule - 1;
 
   const void* data;
@@ -28,10 +27,19 @@ struct Stream {
 inline constexpr size_t max_loop_operands = 4;
 
 /// The result may be one of the operands.
-using Loop = void (*)(void* result, const Stream* operands, int64_t count);
+using BlockLoop = void (*)(void* result, const BlockOperand* operands, int64_t count);
 
-/// By name, the dtype of the last operand, and that of the result.
-using LoopTable = std::map<std::tuple<std::string, DType, DType>, Loop>;
+struct LoopKey {
+  ScalarOp op;
+  DType operand, result;  ///< The first is that of the last operand.
+  /// An op whose result is the operand at `place`. The loop does both, and takes the operands of this one first.
+  std::optional<ScalarOp> inner{};
+  size_t place = 0;
+
+  auto operator<=>(const LoopKey&) const = default;
+};
+
+using LoopTable = std::map<LoopKey, BlockLoop>;
 
 /// A loop for every primitive and dtype.
 void add_scalar_loops(LoopTable& loops);

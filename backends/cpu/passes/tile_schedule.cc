@@ -3,7 +3,7 @@
 #include <unordered_set>
 
 #include "weft/backends/cpu/cpu.h"
-#include "weft/backends/cpu/tiling/tiling.h"
+#include "weft/backends/cpu/passes/tiling.h"
 #include "weft/core/tensor/storage.h"
 
 namespace weft::detail::cpu {

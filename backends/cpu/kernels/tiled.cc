@@ -2,8 +2,8 @@
 #include <cstring>
 
 #include "weft/backends/cpu/cpu.h"
+#include "weft/backends/cpu/passes/tiling.h"
 #include "weft/backends/cpu/simd/simd.h"
-#include "weft/backends/cpu/tiling/tiling.h"
 #include "weft/core/runtime/interpreter.h"
 #include "weft/core/tensor/storage.h"
 
@@ -174,8 +174,6 @@ Launch prepare(KernelSetup& setup) { return TiledKernel(setup); }
 
 }  // namespace
 
-void register_tiled_kernel(KernelRegistry& kernels) {
-  kernels.add("tiled", name, Layout::any, every_dtype(), {prepare});
-}
+void register_tiled_kernel(KernelTable& kernels) { kernels.add("tiled", name, Layout::any, every_dtype(), {prepare}); }
 
 }  // namespace weft::detail::cpu

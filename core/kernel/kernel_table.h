@@ -12,7 +12,44 @@
 namespace weft::detail {
 
 class Device;
+struct Cut;
 struct Schedule;
+
+struct PlanOptions {
+  std::string backend;
+  bool strict = false;
+  int threads = 1;
+  Optimizations optimizations;
+  bool trap_non_finite = false;
+  bool allow_tf32 = false;
+};
+
+/// Another reading of an array's memory. The offset counts elements.
+struct View {
+  Sizes strides;
+  int64_t offset = 0;
+};
+
+/// What built-in kernels tell the planner.
+struct KernelTraits {
+  /// Set if the first output may alias the input that gives the kernel its dtype.
+  std::optional<View> (*view)(const Op& op, const Array& input, const Sizes& output) = nullptr;
+  /// Set if the kernel never fails, and may write an output over an input that lies at the same places.
+  bool (*may_overwrite)(const Op& op, size_t input, size_t output) = nullptr;
+  /// Set if a backend that borrows this one's kernels should take it for some nodes.
+  bool (*worth_borrowing)(const Op& op, const InputTypes& inputs) = nullptr;
+  /// Set if the kernel can be run on parts of its arrays, on several threads at once. Lists the ways to cut them.
+  std::vector<Cut> (*cuts)(const KernelSetup& setup) = nullptr;
+  /// Whether its memory is that of its backend's device. Any other kernel runs on the host, whatever its backend.
+  bool on_device = false;
+};
+
+/// A `Kernel`, and what the planner may know of it.
+struct KernelDef {
+  decltype(Kernel::prepare) prepare{};
+  decltype(Kernel::decline) decline{};
+  KernelTraits traits{};
+};
 
 struct BackendDef {
   std::string name;
@@ -39,13 +76,23 @@ struct BackendDef {
 
 struct KernelEntry {
   KernelKey key;
-  std::shared_ptr<const Kernel> kernel;
+  std::shared_ptr<const KernelDef> kernel;
 };
 
+/// The inside of a KernelRegistry.
 struct KernelTable {
   std::map<std::string, BackendDef, std::less<>> backends;
   /// By name, oldest first.
   std::map<std::string, std::vector<KernelEntry>, std::less<>> kernels;
+
+  static const KernelTable& of(const KernelRegistry& registry) { return *registry.table_; }
+  /// Copies of the registry do not see what is changed through this.
+  static KernelTable& to_edit(KernelRegistry& registry);
+
+  void add_backend(const BackendDef& backend) { backends.insert_or_assign(backend.name, backend); }
+  /// Like `KernelRegistry::add`.
+  void add(const std::string& name, const std::string& backend, Layout layout, const std::vector<DType>& dtypes,
+           KernelDef kernel);
 
   const BackendDef& backend(std::string_view name) const;
   std::span<const KernelEntry> named(std::string_view name) const;

@@ -1,10 +1,11 @@
+#include "weft/backends/cpu/winograd/winograd.h"
+
 #include <algorithm>
 #include <map>
 
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/products/gemm.h"
 #include "weft/backends/cpu/products/products.h"
-#include "weft/backends/cpu/winograd/winograd.h"
 #include "weft/ops/layers/conv_op.h"
 
 namespace weft::detail::cpu {
@@ -30,7 +31,7 @@ class WinogradRewriter {
 
   /// A kernel that a user registered has no traits, and stays.
   static bool is_convolution(const Step& step) {
-    return step.when == Step::When::each_run && step.op.name().starts_with("conv2d") &&
+    return step.when == Step::When::each_run && step.op.get_if<Convolution>() != nullptr &&
            step.entry->key.backend == name && step.traits().cuts != nullptr;
   }
 
@@ -41,12 +42,12 @@ class WinogradRewriter {
   }
 
   bool replace(const Step& step) {
-    const bool is_forward = step.op.name() == "conv2d";
+    const bool is_forward = step.op.get_if<Conv2d>() != nullptr;
     const SlotId x = step.inputs[0], weight = step.inputs[1], bias_or_dout = step.inputs[2], result = step.outputs[0];
     if (!repays(step.op.get<Convolution>(), sizes(weight), sizes(is_forward ? result : bias_or_dout))) return false;
     if (is_forward) {
       add(step, WinogradConv{}, {x, components(step, weight, false), bias_or_dout}, result);
-    } else if (step.op.name() == "conv2d_grad_input") {
+    } else if (step.op.get_if<Conv2dGradInput>() != nullptr) {
       add(step, WinogradConv{}, {bias_or_dout, components(step, weight, true), none}, result);
     } else {
       const SlotId sums =

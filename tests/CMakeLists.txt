@@ -8,6 +8,7 @@ weft_program(weft-tests ${test_sources} LINK doctest::doctest nlohmann_json::nlo
 weft_precompile(weft-tests <doctest/doctest.h> <weft/weft.h>)
 weft_merge_sources(weft-tests ${test_sources})
 set_property(SOURCE main.cc PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+set_property(SOURCE main.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(weft-tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(weft-tests PRIVATE -O0)
 target_compile_definitions(weft-tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_VOID_CAST_EXPRESSIONS)

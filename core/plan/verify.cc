@@ -19,7 +19,7 @@ class Verifier {
     const bool runs = step.when != Step::When::never;
     for (size_t i = 0; i < step.inputs.size(); ++i) {
       if (!step.reads(i)) continue;
-      check_read(step.inputs[i]);
+      if (runs) check_read(step.inputs[i]);
       if (runs && !is_upload(step)) check_place(step, step.inputs[i]);
     }
     for (const SlotId id : step.outputs) {

@@ -73,6 +73,7 @@ class Flattener {
   const Dim& variable() const { return variable_; }
 
   std::optional<Piecewise> function_of(const DimParts& parts) {
+    if (parts.b.is_constant() && parts.b.value() > max_elements) return std::nullopt;  // No size bends there.
     const std::optional<Piecewise> a = function_of(parts.a), b = a ? function_of(parts.b) : std::nullopt;
     return b ? combined(parts.kind, *a, *b) : std::nullopt;
   }
@@ -112,8 +113,12 @@ class Flattener {
 
 std::optional<std::pair<Piecewise, Dim>> flattened(const DimParts& parts) {
   Flattener flattener;
-  const std::optional<Piecewise> function = flattener.function_of(parts);
-  return function ? std::optional(std::pair(*function, flattener.variable())) : std::nullopt;
+  try {
+    const std::optional<Piecewise> function = flattener.function_of(parts);
+    return function ? std::optional(std::pair(*function, flattener.variable())) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;  // It overflows at a place that no run need reach.
+  }
 }
 
 }  // namespace weft::detail

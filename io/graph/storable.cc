@@ -16,9 +16,6 @@
 namespace weft::detail {
 namespace {
 
-/// A rule may apply its own op, whose rule would do so again. Past this depth, differentiating throws.
-constexpr int max_nested_rules = 6;
-
 /// The gradients that the node's rule gives, or none if it leaves them to the decomposition.
 Gradients call_rule(const Node& node, const Values& inputs, const Values& outputs, Values douts,
                     const std::vector<bool>& wanted, bool forward_mode = false) {
@@ -53,10 +50,11 @@ std::optional<std::string> rehearse(const Node& node, Values inputs, const std::
 /// Stands other nodes in for those that a reader could not rebuild.
 class StandIns {
  public:
+  explicit StandIns(const Storage& storage) : storage_(storage) {}
+
   Values operator()(const Graph& graph, const Node& node) {
-    const Op* known = storable_op(node.op.name());
     Values inputs = values_of(graph, node.inputs);
-    if (known != nullptr && &known->signature() == &node.op.signature()) {
+    if (storage_.keeps(node.op)) {
       // A squeeze that found no axis to remove would be read as one that removes all it can.
       const bool is_idle = node.op.get_if<Squeeze>() != nullptr && node.outputs[0].rank() == inputs[0].rank();
       return is_idle ? outputs_of(graph, Access::id(reshape(inputs[0], inputs[0].shape())).node) : Values();
@@ -95,7 +93,7 @@ class StandIns {
       arguments.push_back(inputs[place]);
       std::vector<bool> alone(inputs.size());
       alone[place] = true;
-      wanted[place] = nested_rules_ < max_nested_rules && rehearse(node, inputs, alone);
+      wanted[place] = nested_rules_ < storage_.nested_rules && rehearse(node, inputs, alone);
     }
     const bool gives_any = std::ranges::count(wanted, true) > 0;
     const std::optional<std::string> built = gives_any ? rehearse(node, inputs, wanted) : std::nullopt;
@@ -131,15 +129,21 @@ class StandIns {
                            {.linear = !gives_any || built == rehearse(node, inputs, wanted, true)});
   }
 
+  Storage storage_;
   int nested_rules_ = 0;
   bool is_in_forward_ = false;  // No gradient flows through the forward part of a custom gradient.
 };
 
 }  // namespace
 
-Function storable(const Function& function) {
+bool is_storable(const Op& op) {
+  const Op* known = storable_op(op.name());
+  return known != nullptr && &known->signature() == &op.signature();
+}
+
+Function storable(const Function& function, const Storage& storage) {
   // The second copy drops what tracing has left behind.
-  return rewrite(rewrite(function, {.node = StandIns()}));
+  return rewrite(rewrite(function, {.node = StandIns(storage)}));
 }
 
 }  // namespace weft::detail

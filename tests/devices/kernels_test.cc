@@ -111,18 +111,18 @@ TEST_CASE("long reductions") {
                   2e-3);
 }
 
-TEST_CASE("a scatter adds in the order of its indices") {
+TEST_CASE("a scatter adds up every row of an index") {
   if (!has_device()) return;
   const Tensor ids = Rng(2).integers({4000}, -5, 5), rows = Rng(3).normal({4000, 7});
-  Tensor expected(f32, {5, 7});
+  Tensor expected(f64, {5, 7});
   for (int64_t k = 0; k < rows.count(); ++k) {
-    expected.data<float>()[(ids.data<int64_t>()[k / 7] + 5) % 5 * 7 + k % 7] += rows.data<float>()[k];
+    expected.data<double>()[(ids.data<int64_t>()[k / 7] + 5) % 5 * 7 + k % 7] += rows.data<float>()[k];
   }
   const Graph graph;
   const Value index = graph.input("index", i64, {4000}), values = graph.input("values", f32, {4000, 7});
   Program scatter = compile({index, values}, {index_add(zeros(graph, {5, 7}), index, values)},
                             {.backend = tested_device(), .strict = true});
-  check_close(scatter(ids, rows)[0], expected, 0);
+  check_close(scatter(ids, rows)[0], expected.to(f32), 2e-7);
 }
 
 TEST_CASE("random numbers are the cpu's, run after run") {

@@ -79,6 +79,10 @@ void add_functions(Rules& rules) {
             [](S s) { return is_inexact(s[0].dtype()) ? s.emit("weft.StopGradient", s.inputs) : s[0]; });
   rules.add_widening("sign",
                      [](S s) { return s.emit("Sign", {is_float(s[0].dtype()) ? where(isnan(s[0]), 0, s[0]) : s[0]}); });
+  // Through y, the decomposition has the derivative that the rule gives.
+  for (const char* op : {"tanh_slope", "sigmoid_slope"}) {
+    rules.add_many(op, [](S s) { return s.node.op.body().call_decompose(s.graph, s.inputs); });
+  }
   rules.add("not_equal", [](S s) { return !(s[0] == s[1]); });
   rules.add("relu", [](S s) { return is_float(s[0].dtype()) ? s.emit("Relu", s.inputs) : maximum(s[0], 0); });
   rules.add("expm1", [](S s) { return tanh(0.5 * s[0]) * (exp(s[0]) + 1); });

@@ -4,6 +4,7 @@
 
 #include "weft/core/graph/op/attributes.h"
 #include "weft/core/graph/rewrite.h"
+#include "weft/io/graph/storable.h"
 #include "weft/io/graph/stored_graph.h"
 #include "weft/ops/elementwise/cast_op.h"
 #include "weft/ops/expand.h"
@@ -23,17 +24,19 @@ const Rules& rules() {
 Values replacement(S site) {
   const Op& op = site.node.op;
   if (is_source(site.node) || op.get_if<Foreign>() != nullptr || op.get_if<SizeList>() != nullptr) return {};
-  const Op* own = storable_op(op.name());
   const bool rounds_halves =
       !op.signature().traits.exact && op.get_if<Cast>() == nullptr && !has_subgraph(op) &&
       std::ranges::any_of(site.inputs, [](V input) { return input.defined() && is_half(input.dtype()); });
-  if (own != nullptr && &own->signature() == &op.signature() && !rounds_halves) {
+  if (is_storable(op) && !rounds_halves) {
     if (Values results = rules().apply(site); !results.empty()) return results;
   }
   const bool has_gradient = !rounds_halves && is_inexact(site.result().dtype);
   return expand(site.graph, op, has_gradient ? with_constants_stopped(op, site.inputs) : site.inputs,
                 site.node.outputs);
 }
+
+/// Any other op becomes a custom gradient, as its decomposition would be differentiated otherwise than it is.
+bool needs_no_rule(const Op& op) { return is_storable(op) || !op.body().has_decomposition(); }
 
 Values lowered_node(const Graph& graph, const Node& node) {
   Values results = replacement({graph, node, values_of(graph, node.inputs)});
@@ -79,6 +82,8 @@ Values Rules::apply(S site) const {
   return rule != table_.end() ? rule->second(site) : Values();
 }
 
-Function lowered(const Function& function) { return rewrite(function, {.node = lowered_node}); }
+Function lowered(const Function& function) {
+  return rewrite(storable(function, {needs_no_rule, 2}), {.node = lowered_node});
+}
 
 }  // namespace weft::detail::onnx

@@ -17,7 +17,7 @@ enum class ScalarOp : uint8_t {
   zero, cast, where,
   equal, not_equal, less, less_equal, maximum, minimum, sign, relu,
   add, subtract, multiply, divide, neg, abs, pow, floor_divide, remainder, floor, ceil, round, complex, conj, imag,
-  sqrt, exp, expm1, log, log1p, sin, cos, tan, asin, acos, atan, atan2, sinh, cosh, tanh, sigmoid, erf,
+  sqrt, exp, expm1, log, log1p, sin, cos, tan, asin, acos, atan, atan2, sinh, cosh, tanh, asinh, sigmoid, erf,
   tanh_slope, sigmoid_slope, gelu, gelu_grad, approximate_gelu, approximate_gelu_grad,
 };
 // clang-format on
@@ -113,6 +113,7 @@ void for_each_scalar_op(const Visitor& row) {
   row({sinh, "sinh", slow, {"sinh({0})"}}, [](Inexact auto x) { return std::sinh(x); });
   row({cosh, "cosh", slow, {"cosh({0})"}}, [](Inexact auto x) { return std::cosh(x); });
   row({tanh, "tanh", slow, {"tanh({0})"}}, [](Inexact auto x) { return std::tanh(x); });
+  row({asinh, "asinh", slow, {"asinh({0})"}}, [](Inexact auto x) { return std::asinh(x); });
   row({sigmoid, "sigmoid", slow, {"({0} < 0 ? exp(-fabs({0})) : 1) / (1 + exp(-fabs({0})))"}},
       [](Inexact auto x) { return logistic_of(x); });
   row({erf, "erf", slow, {"erf({0})"}}, [](floating_point auto x) { return std::erf(x); });

@@ -37,6 +37,11 @@ Value atan_slope(V x) {
   return square(inverse) / (1 + square(where(is_large, inverse, x)));
 }
 
+Value asinh_slope(V x) {
+  const Value is_large = abs(x) > 1, inverse = 1 / where(is_large, where(real(x) < 0, -x, x), 1);
+  return inverse * rsqrt(1 + square(where(is_large, inverse, x)));
+}
+
 Value erf_slope(V x) { return 2 * std::numbers::inv_sqrtpi * exp(-square(clip(x, -normal_reach, normal_reach))); }
 
 Value unless_float(V x) { return is_float(x.dtype()) ? Value() : x; }
@@ -78,6 +83,7 @@ void register_analysis(OpRegistry& ops) {
   add_unary(ops, "sinh", {inexacts, [](V x, V, V dy) { return dy * conj(cosh(x)); }});
   add_unary(ops, "cosh", {inexacts, [](V x, V, V dy) { return dy * conj(sinh(x)); }});
   add_unary(ops, "tanh", {inexacts, [](V x, V y, V dy) { return dy * conj(tanh_slope(x, y)); }});
+  add_unary(ops, "asinh", {inexacts, [](V x, V, V dy) { return dy * conj(asinh_slope(x)); }});
   add_unary(ops, "erf", {floats, [](V x, V, V dy) { return dy * erf_slope(x); }});
 }
 
@@ -134,6 +140,7 @@ Value atan(const Located& x) { return apply_unary("atan", x); }
 Value sinh(const Located& x) { return apply_unary("sinh", x); }
 Value cosh(const Located& x) { return apply_unary("cosh", x); }
 Value tanh(const Located& x) { return apply_unary("tanh", x); }
+Value asinh(const Located& x) { return apply_unary("asinh", x); }
 Value erf(const Located& x) { return apply_unary("erf", x); }
 Value floor(const Located& x) { return apply_unary("floor", x); }
 Value ceil(const Located& x) { return apply_unary("ceil", x); }

@@ -34,6 +34,7 @@ Value atan(const Located& x);
 Value sinh(const Located& x);
 Value cosh(const Located& x);
 Value tanh(const Located& x);
+Value asinh(const Located& x);
 Value erf(const Located& x);
 
 /// Rounding, with a zero gradient. `round` goes to the even neighbour on a tie.

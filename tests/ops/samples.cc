@@ -17,7 +17,7 @@ SampleInput absent() { return {.sizes = {}, .present = false}; }
 const std::vector<Sample>& samples() {
   static const std::vector<Sample> table{
       // Elementwise
-      {"neg abs sign square exp expm1 sin cos sinh cosh erf floor ceil round conj real imag", {any({2, 3})}},
+      {"neg abs sign square exp expm1 sin cos sinh cosh asinh erf floor ceil round conj real imag", {any({2, 3})}},
       {"relu leaky_relu elu softplus log_sigmoid silu gelu", {any({2, 3})}},
       {"stop_gradient logical_not isnan isfinite", {any({2, 3})}},
       {"sqrt rsqrt reciprocal log log1p", {positive({2, 3})}},

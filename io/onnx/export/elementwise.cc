@@ -52,13 +52,31 @@ Value difference_of_gradients(S s) {
 }
 
 void add_functions(Rules& rules) {
-  for (const auto& [op, name] :
-       NamePairs{{"neg", "Neg"},     {"abs", "Abs"},     {"softplus", "Softplus"}, {"sqrt", "Sqrt"},
-                 {"exp", "Exp"},     {"log", "Log"},     {"sin", "Sin"},           {"cos", "Cos"},
-                 {"tan", "Tan"},     {"asin", "Asin"},   {"acos", "Acos"},         {"atan", "Atan"},
-                 {"sinh", "Sinh"},   {"cosh", "Cosh"},   {"tanh", "Tanh"},         {"erf", "Erf"},
-                 {"pow", "Pow"},     {"where", "Where"}, {"sigmoid", "Sigmoid"},   {"maximum", "Max"},
-                 {"minimum", "Min"}, {"equal", "Equal"}, {"less", "Less"},         {"less_equal", "LessOrEqual"}}) {
+  for (const auto& [op, name] : NamePairs{{"neg", "Neg"},
+                                          {"abs", "Abs"},
+                                          {"softplus", "Softplus"},
+                                          {"sqrt", "Sqrt"},
+                                          {"exp", "Exp"},
+                                          {"log", "Log"},
+                                          {"sin", "Sin"},
+                                          {"cos", "Cos"},
+                                          {"tan", "Tan"},
+                                          {"asin", "Asin"},
+                                          {"acos", "Acos"},
+                                          {"atan", "Atan"},
+                                          {"sinh", "Sinh"},
+                                          {"cosh", "Cosh"},
+                                          {"tanh", "Tanh"},
+                                          {"asinh", "Asinh"},
+                                          {"erf", "Erf"},
+                                          {"pow", "Pow"},
+                                          {"where", "Where"},
+                                          {"sigmoid", "Sigmoid"},
+                                          {"maximum", "Max"},
+                                          {"minimum", "Min"},
+                                          {"equal", "Equal"},
+                                          {"less", "Less"},
+                                          {"less_equal", "LessOrEqual"}}) {
     rules.add_widening(op, same_as(name));
   }
   for (const auto& [op, name] : NamePairs{{"floor", "Floor"}, {"ceil", "Ceil"}, {"round", "Round"}}) {

@@ -1,4 +1,3 @@
-
 #include "weft/io/onnx/import/call.h"
 #include "weft/ops/elementwise/binary_op.h"
 
@@ -58,14 +57,6 @@ Value clipped(C c) {
   if (c.has(1)) y = where(y < as_scalar(c[1]), as_scalar(c[1]), y);
   if (c.has(2)) y = where(y > as_scalar(c[2]), as_scalar(c[2]), y);
   return y;
-}
-
-Value inverse_sinh(V value) {
-  // The odd function of |x|. `sign` would lose the slope at 0.
-  const Value side = where(value < 0, -1, ones_like(value)), x = value * side;
-  const Value is_large = x > 100, large = where(is_large, x, 1), small = where(is_large, 0, x);
-  return side * where(is_large, log(large) + log1p(sqrt(1 + square(1 / large))),
-                      log1p(small + square(small) / (1 + sqrt(1 + square(small)))));
 }
 
 /// Weft's `sign` makes 0 of a NaN.
@@ -162,8 +153,8 @@ void add_functions(Converters& table) {
                                                                    {"IsInf", is_infinite}}) {
     table.add(op, convert);
   }
-  table.add_composed("Asinh", [](C c) { return inverse_sinh(c[0]); });
-  table.add_composed("Acosh", [](C c) { return 2 * inverse_sinh(sqrt(0.5 * (c[0] - 1))); });
+  table.add("Asinh", unary<asinh>);
+  table.add_composed("Acosh", [](C c) { return 2 * asinh(sqrt(0.5 * (c[0] - 1))); });
   table.add_composed("Atanh", [](C c) { return 0.5 * (log1p(c[0]) - log1p(-c[0])); });
   table.add("Identity", [](C c) { return c[0]; });
   table.add("weft.StopGradient", unary<stop_gradient>);

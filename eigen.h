@@ -2,7 +2,9 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <Eigen/SparseCore>
 
+#include "weft/autograd/sparse/pattern.h"
 #include "weft/core/error.h"
 #include "weft/core/tensor/tensor.h"
 
@@ -36,6 +38,16 @@ template <class T>
 Eigen::Map<RowMajorMatrix<T>> as_eigen(Tensor& tensor) {
   const auto view = as_eigen<T>(static_cast<const Tensor&>(tensor));
   return {tensor.data<T>().data(), view.rows(), view.cols()};
+}
+
+/// A sparse matrix over a pattern and the values of its entries, without a copy. Both must outlive the result.
+template <class T>
+Eigen::Map<const Eigen::SparseMatrix<T>> as_eigen(const SparsePattern& pattern, const Tensor& values) {
+  require(values.count() == std::ssize(pattern.row_indices),
+          "as_eigen: the pattern has {} entries, but the values are {}", pattern.row_indices.size(), values.type());
+  return {
+      pattern.rows,           pattern.columns, values.count(), pattern.column_starts.data(), pattern.row_indices.data(),
+      values.data<T>().data()};
 }
 
 }  // namespace weft

@@ -1,6 +1,8 @@
 #include "weft/autograd/jacobian.h"
 
-#include "weft/autograd/control/scan.h"
+#include <numeric>
+
+#include "weft/autograd/directions.h"
 #include "weft/core/graph/node.h"
 #include "weft/ops/checks.h"
 #include "weft/ops/create/constants.h"
@@ -14,41 +16,66 @@ namespace {
 
 using detail::at_line;
 
-/// One pass for each element of y in reverse mode, or of x in forward mode.
-Value stacked_passes(const Value& y, const Value& x, AutodiffMode mode) {
-  const bool reverse = mode == AutodiffMode::reverse;
-  const Value& seeded = reverse ? y : x;
-  const auto pass = [&](const Value& seed) { return cast(reverse ? grad(y, x, seed) : jvp(y, x, seed), x.dtype()); };
-  const Shape shape = detail::joined(y.shape(), x.shape());
-  const Dim passes = seeded.type().count();
-  if (passes == 1) return reshape(pass(ones_like(seeded)), shape);
+/// Ones where the number of an element of x, counted from `first`, is `direction`.
+Value unit_like(const Value& x, const Dim& first, const Value& direction) {
+  return cast(reshape(arange(x.graph(), first, first + x.type().count()), x.shape()) == direction, x.dtype());
+}
 
-  const Value places = arange(y.graph(), passes), shaped_places = reshape(places, seeded.shape());
-  const auto body = [&](const Values& /*state*/, const Values& place) {
-    return ScanResult{{}, {pass(cast(shaped_places == place[0], seeded.dtype()))}};
+Shape counts_of(const Values& values) {
+  Shape counts;
+  for (const Value& value : values) counts.push_back(value.type().count());
+  return counts;
+}
+
+Dim total(const Shape& counts) { return std::accumulate(counts.begin(), counts.end(), Dim(0)); }
+
+/// One direction for each element of y in reverse mode, or of all of `wrt` in forward mode.
+Values in_mode(AutodiffMode mode, const Value& y, const Values& wrt, const detail::Tracing& how) {
+  const Shape counts = counts_of(wrt);
+  const auto pulled = [&](const Value& direction) { return grad(y, wrt, unit_like(y, 0, direction)); };
+  const auto pushed = [&](const Value& direction) {
+    Values tangents;
+    Dim first = 0;
+    for (const Value& x : wrt)
+      tangents.push_back(unit_like(x, std::exchange(first, first + x.type().count()), direction));
+    return jvp(Values{y}, wrt, tangents);
   };
-  const Value stack = scan({}, places, body).outputs[0];
-  return reshape(reverse ? stack : transpose(reshape(stack, {passes, y.type().count()})), shape);
+  Values blocks;
+  if (mode == AutodiffMode::reverse) {
+    blocks = detail::for_each_direction(y.graph(), y.type().count(), pulled, how);
+  } else {
+    const Value columns = detail::for_each_direction(y.graph(), total(counts), pushed, how)[0];
+    const Value matrix = transpose(reshape(columns, {total(counts), y.type().count()}));
+    blocks = wrt.size() == 1 ? Values{matrix} : split(matrix, counts, 1);
+  }
+  for (size_t k = 0; k < wrt.size(); ++k) {
+    blocks[k] = cast(reshape(blocks[k], detail::joined(y.shape(), wrt[k].shape())), wrt[k].dtype());
+  }
+  return blocks;
 }
 
 /// A named size counts as larger than any constant.
-bool has_fewer_elements(const Value& a, const Value& b) {
-  const Dim first = a.type().count(), second = b.type().count();
-  return first.is_constant() != second.is_constant() ? first.is_constant() : !first.may_reach(second);
+bool is_fewer(const Dim& a, const Dim& b) {
+  return a.is_constant() != b.is_constant() ? a.is_constant() : !a.may_reach(b);
 }
 
-Value checked_jacobian(const char* name, const Located& y, const Value& x, std::optional<AutodiffMode> mode) {
-  detail::ids_in(y.graph(), {x}, name);
-  if (!is_float(y.dtype()) || !is_float(x.dtype())) {
-    fail("{}: takes real floats, not {} and {}{}", name, y.type(), x.type(), at_line(y.where));
+Values checked_jacobian(const char* name, const Located& y, const Values& wrt, std::optional<AutodiffMode> mode) {
+  detail::ids_in(y.graph(), wrt, name);
+  for (const Value& x : wrt) {
+    if (!is_float(y.dtype()) || !is_float(x.dtype())) {
+      fail("{}: takes real floats, not {} and {}{}", name, y.type(), x.type(), at_line(y.where));
+    }
   }
+  if (wrt.empty()) return {};
   const CallerScope caller(y);
-  if (mode || !has_fewer_elements(x, y)) return stacked_passes(y, x, mode.value_or(AutodiffMode::reverse));
+  const detail::Tracing how{name, y.where, true};
+  if (mode || !is_fewer(total(counts_of(wrt)), y.type().count()))
+    return in_mode(mode.value_or(AutodiffMode::reverse), y, wrt, how);
   try {
-    return stacked_passes(y, x, AutodiffMode::forward);
+    return in_mode(AutodiffMode::forward, y, wrt, how);
   } catch (const Error&) {
     // Forward mode asks more of the rules: they must be linear, and have derivatives of their own.
-    return stacked_passes(y, x, AutodiffMode::reverse);
+    return in_mode(AutodiffMode::reverse, y, wrt, how);
   }
 }
 
@@ -64,11 +91,21 @@ Values gradient_of_gradient(const Located& y, const List& wrt, const ValueList& 
 }  // namespace
 
 Value jacobian(const Located& y, const Value& x, JacobianOptions options) {
-  return checked_jacobian("jacobian", y, x, options.mode);
+  return checked_jacobian("jacobian", y, {x}, options.mode)[0];
+}
+
+Values jacobian(const Located& y, const Values& wrt, JacobianOptions options) {
+  return checked_jacobian("jacobian", y, wrt, options.mode);
+}
+
+Values jacobian(const Located& y, const Parameters& wrt, JacobianOptions options) {
+  Values reads;
+  for (const Parameter& parameter : wrt) reads.push_back(y.graph().read(parameter, y.where));
+  return jacobian(y, reads, options);
 }
 
 Value hessian(const Located& y, const Value& x, JacobianOptions options) {
-  return checked_jacobian("hessian", {checked_jacobian("hessian", y, x, {}), y.where}, x, options.mode);
+  return checked_jacobian("hessian", {checked_jacobian("hessian", y, {x}, {})[0], y.where}, {x}, options.mode)[0];
 }
 
 Values hvp(const Located& y, const Values& wrt, const ValueList& vectors) {

@@ -11,14 +11,20 @@ namespace weft {
 enum class AutodiffMode : uint8_t { reverse, forward };
 
 struct JacobianOptions {
-  /// `reverse` loops over the elements of y, and `forward` over those of x. By default it is `forward` if x has fewer
-  /// elements, or if only y has named sizes, unless a rule on the path does not allow it.
+  /// `reverse` takes a direction for each element of y, and `forward` for each of x. By default it is `forward` if x
+  /// has fewer elements, or if only y has named sizes, unless a rule on the path does not allow it.
   std::optional<AutodiffMode> mode{};
 };
 
 /// The derivative of each element of y by each element of x, both real. It has the axes of y and then those of x, and
-/// the dtype of x. It adds one pass of derivatives to the graph, in a loop; what all passes share is computed once.
+/// the dtype of x. All directions go through one pass as a batch, in chunks that bound its memory.
 Value jacobian(const Located& y, const Value& x, JacobianOptions options = {});
+
+/// The same by each of several values, from one pass.
+Values jacobian(const Located& y, const Values& wrt, JacobianOptions options = {});
+
+/// The same by each of several parameters.
+Values jacobian(const Located& y, const Parameters& wrt, JacobianOptions options = {});
 
 /// The Jacobian of the Jacobian: it has the axes of y, and then those of x twice. The mode is that of the outer one.
 Value hessian(const Located& y, const Value& x, JacobianOptions options = {});

@@ -39,6 +39,8 @@ std::vector<bool> axis_mask(const Axes& axes, const TensorType& x);
 Axes axis_range(int64_t first, int64_t end);
 Shape sub_shape(const Shape& shape, int64_t first, int64_t end);
 Shape joined(Shape front, const Shape& back);
+/// The shape with ones in front.
+inline Shape with_rank(const Shape& shape, size_t rank) { return joined(Shape(rank - shape.size(), 1), shape); }
 
 /// The shape that NumPy's broadcasting gives. The types are for the error.
 Shape broadcast_shapes(const Shape& a, const Shape& b, const TensorType& x, const TensorType& y);

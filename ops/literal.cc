@@ -21,6 +21,7 @@ struct Literal {
   }
   Gradients gradient(const Backward& b) const { return {cast(b.dout(), b.input().dtype())}; }
   Value decompose(const Value& rounded, const Value& exact) const { return is_exact ? exact : rounded; }
+  Values batch(const Batch& b) const { return b.applied(b.all_mapped()); }
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 // What gradient rules and decompositions are written with: the public ops, the checks, and a few more functions.
 #pragma once
 
+#include "weft/ops/batch.h"
 #include "weft/ops/checks.h"
 #include "weft/ops/ops.h"
 
@@ -26,5 +27,8 @@ Value countable(const Located& x);
 Value wrapping_sum(const Value& x, const Axes& axes, bool keepdim);
 /// The order of axes that undoes `perm`.
 Axes inverse_permutation(const Axes& perm);
+
+/// x with one axis moved to another place. Moving it back gives the very x.
+Value moved_axis(const Value& x, int64_t from, int64_t to);
 
 }  // namespace weft::detail

@@ -35,7 +35,7 @@ function(conformance_test name flags)
            --run "'$<TARGET_FILE:weft-command>' eval ${flags}" ${ARGN})
 endfunction()
 
-file(GLOB cases conformance/cases/*.jsonl.gz conformance/cases/host/*.jsonl.gz)
+file(GLOB cases conformance/cases/*.jsonl.gz conformance/cases/*/*.jsonl.gz)
 conformance_test(cpu "--backend cpu" ${cases})
 conformance_test(cpu-unoptimized "--backend cpu --no-optimizations" ${cases})
 conformance_test(onednn "--backend onednn" ${cases})

@@ -1,4 +1,5 @@
-weft_program_library(weft-subcommands weft weft/eval.cc weft/list.cc weft/model.cc weft/model_commands.cc)
+weft_program_library(weft-subcommands weft weft/eval.cc weft/list.cc weft/model.cc weft/model_commands.cc
+                     weft/request_nodes.cc)
 target_link_libraries(weft-subcommands PRIVATE nlohmann_json::nlohmann_json)
 if(WEFT_HAS_CUDA)
   set_property(SOURCE weft/eval.cc APPEND PROPERTY COMPILE_DEFINITIONS WEFT_HAS_CUDA)

@@ -19,6 +19,18 @@ struct Loop : SubgraphOp {
   bool reverse = false;  ///< It goes through the slices, and fills the stacks, from the end.
   int64_t counter = -1;  ///< The input of the body, if any, that holds the number of the step for error messages.
 
+  // A loop may take fewer steps than its length. It then reads and writes only so many places from the start of each
+  // stack, and the rest is never touched.
+
+  /// A carried 0-D bool, if any: the loop ends when it is false. The counter is then carried too, from 0.
+  int64_t condition = -1;
+  /// The error if the condition still holds at the end. If it is empty, the loop stops there.
+  std::string problem;
+  /// An int64 input that stays as it is, if any, and holds the number of steps to take.
+  int64_t steps = -1;
+
+  std::string maps;  ///< The op, if any, that it runs for each member of a `vmap`.
+
   void fields(Fields& f);
   std::vector<TensorType> infer(const InputTypes& inputs) const;
 
@@ -27,7 +39,8 @@ struct Loop : SubgraphOp {
   std::vector<ValueId> results() const;
   std::vector<bool> inputs_read(std::vector<bool> outputs) const override;
   std::vector<Function> bodies(const std::vector<bool>& outputs) const override;
-  bool decides() const override { return false; }
+  bool decides() const override { return condition >= 0 || steps >= 0; }
+  std::string fallback() const override { return maps.empty() ? "" : "vmap:" + maps; }
   Launch prepare(KernelSetup& setup, BodyPlans& plans, const Origin& origin) const override;
 };
 

@@ -2,20 +2,12 @@
 
 #include <algorithm>
 
-#include "weft/autograd/backward_pass.h"
+#include "weft/autograd/pullback.h"
+#include "weft/ops/builtin.h"
 #include "weft/ops/rules.h"
 
 namespace weft::detail {
 namespace {
-
-/// For each input of the function, whether a gradient of `result` may reach it.
-std::vector<bool> inputs_behind(const Function& function, ValueId result) {
-  const std::vector<bool> reached = reachable(Access::data(function.graph), {result}, Follow::differentiable_inputs);
-  std::vector<bool> inputs;
-  inputs.reserve(function.inputs.size());
-  for (const ValueId input : function.inputs) inputs.push_back(reached[input.node]);
-  return inputs;
-}
 
 /// The inputs that lie on a path from an input whose gradient is wanted to an output that has a gradient. Leaving out
 /// the others spares their rules, which may be missing or may make NaN of a zero.
@@ -24,7 +16,7 @@ std::vector<bool> inputs_on_path(const Scan& scan, const Backward& b) {
   std::vector<bool> seeded, active, on_path(b.inputs().size());
   for (const ValueId result : scan.results()) {
     seeded.push_back(b.dout(behind.size()).defined());
-    behind.push_back(inputs_behind(*scan.body, result));
+    behind.push_back(inputs_behind(*scan.body, {result}));
   }
   for (size_t i = 0; i < on_path.size(); ++i) active.push_back(b.wants(i));
 
@@ -70,7 +62,7 @@ Values step_seeds(const Scan& scan, const Backward& b, const std::vector<bool>& 
 }  // namespace
 
 Values Scan::decompose(const Values& inputs) const {
-  if (length != 0) return {};
+  if (length != 0 || !problem.empty()) return {};
   const Graph graph = inputs[0].graph();
   const std::vector<TensorType> types = body->types(results());
   Values outputs(inputs.begin(), inputs.begin() + carried);
@@ -94,8 +86,7 @@ Gradients Scan::gradient(const Backward& b) const {
   std::stable_partition(positions.begin(), positions.end(), [&](int64_t i) { return !is_sliced(i); });
   Values wrt;
   for (const int64_t i : positions) wrt.push_back(arguments[i]);
-  Values parts = backward_pass(results, wrt, step_seeds(*this, b, on_path, results, builder),
-                               b.for_forward_mode() ? Purpose::forward_mode : Purpose::gradient);
+  Values parts = backward_pass(results, wrt, step_seeds(*this, b, on_path, results, builder), purpose_of(b));
   for (size_t k = 0; k < parts.size(); ++k) {
     if (!parts[k].defined()) parts[k] = zeros_like(wrt[k]);
     if (positions[k] < carried + sliced) continue;
@@ -105,17 +96,19 @@ Gradients Scan::gradient(const Backward& b) const {
 
   Gradients gradients(arguments.size());
   if (!parts.empty()) {
-    const Scan backward = builder.op(parts, length, !reverse, counter >= 0 ? arguments[counter] : Value());
+    const Value taken = condition >= 0 ? b.output(counter) : steps >= 0 ? b.input(steps) : Value();
+    const Value inner_taken = taken.defined() ? builder.capture(taken) : Value();
+    Scan backward = builder.op(parts, length, !reverse);
+    backward.counter = builder.position_of(counter >= 0 ? arguments[counter] : Value());
+    backward.steps = builder.position_of(inner_taken);
+    backward.maps = maps;
     const Values outputs = apply_scan(backward, builder.inputs());
     for (size_t k = 0; k < outputs.size(); ++k) gradients[positions[k]] = cast(outputs[k], wrt[k].dtype());
   }
   return gradients;
 }
 
-ScanBuilder::ScanBuilder(const Graph& outer) {
-  Origin& ambient = Access::data(body_).ambient = Access::data(outer).ambient;
-  ambient.op = nullptr;  // Nodes that are copied in keep the blame for their own errors.
-}
+ScanBuilder::ScanBuilder(const Graph& outer) : body_(graph_inside(outer)) {}
 
 Value ScanBuilder::add(Group& group, const Value& outer, const TensorType& type) {
   // What enters the body has passed the trap for NaN already, or is a constant that need not.
@@ -138,7 +131,7 @@ Values ScanBuilder::all(Values Group::*side) const {
 
 Values ScanBuilder::inputs() const { return all(&Group::outer); }
 
-Scan ScanBuilder::op(const Values& results, const Dim& length, bool reverse, const Value& counter) const {
+Scan ScanBuilder::op(const Values& results, const Dim& length, bool reverse) const {
   const Function function{body_, ids_in(body_, all(&Group::inner), "scan"), ids_in(body_, results, "scan")};
   Scan scan;
   scan.body = std::make_shared<const Function>(function);
@@ -146,9 +139,29 @@ Scan ScanBuilder::op(const Values& results, const Dim& length, bool reverse, con
   scan.carried = std::ssize(carried_.inner);
   scan.sliced = std::ssize(sliced_.inner);
   scan.reverse = reverse;
-  if (counter.defined())
-    scan.counter = std::ranges::find(function.inputs, Access::id(counter)) - function.inputs.begin();
   return scan;
+}
+
+int64_t ScanBuilder::position_of(const Value& argument) const {
+  if (!argument.defined()) return -1;
+  const std::vector<ValueId> inputs = ids_in(body_, all(&Group::inner), "scan");
+  return std::ranges::find(inputs, Access::id(argument)) - inputs.begin();
+}
+
+bool is_partial_stack(const Value& x) {
+  const auto* loop = producer(x).op.get_if<Loop>();
+  return loop != nullptr && loop->decides() && Access::id(x).output >= loop->carried;
+}
+
+Value added_gradients(const Value& a, const Value& b) {
+  if (a.rank() == 0 || !is_partial_stack(a) || !is_partial_stack(b)) return a + b;
+  const Loop& loop = producer(a).op.get<Loop>();
+  if (loop.steps < 0) return a + b;
+  ScanBuilder builder(a.graph());
+  const Value first = builder.slice(a), second = builder.slice(b), taken = builder.capture(input_of(a, loop.steps));
+  Scan scan = builder.op({first + second}, loop.length, false);
+  scan.steps = builder.position_of(taken);
+  return apply_scan(scan, builder.inputs())[0];
 }
 
 Values apply_scan(const Scan& scan, const Values& inputs) {

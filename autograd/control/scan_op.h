@@ -1,4 +1,4 @@
-// The op behind `scan`, and how to put one together.
+// The ops behind `scan` and `while_loop`, and how to put one together.
 #pragma once
 
 #include "weft/autograd/control/loop.h"
@@ -13,6 +13,13 @@ struct Scan : Loop {
   /// A scan in the other direction. Each of its steps repeats a forward step from the carried values, which alone are
   /// kept.
   Gradients gradient(const Backward& b) const;
+  /// One loop for all members. Those that have finished keep their state until the last has.
+  Values batch(const Batch& b) const;
+};
+
+/// A loop with a `condition`.
+struct While : Scan {
+  static constexpr auto signature = "while_loop(inputs...) -> outputs...";
 };
 
 /// Collects the inputs of a Scan, in any order, while its body is built.
@@ -29,7 +36,9 @@ class ScanBuilder {
   Value capture(const Value& value) { return add(captured_, value, value.type()); }
 
   /// The op whose body gives `results`: the next carried values, and then those to stack.
-  Scan op(const Values& results, const Dim& length, bool reverse, const Value& counter = {}) const;
+  Scan op(const Values& results, const Dim& length, bool reverse) const;
+  /// Where one of the body's arguments comes among its inputs, once all are added. -1 if it is undefined.
+  int64_t position_of(const Value& argument) const;
   /// What to apply it to.
   Values inputs() const;
 
@@ -50,5 +59,11 @@ TensorType slice_type(const TensorType& stack);
 
 /// Applies the op, and returns an output for each of its body's.
 Values apply_scan(const Scan& scan, const Values& inputs);
+
+/// Whether x is a stack that holds numbers only for the steps that its loop took.
+bool is_partial_stack(const Value& x);
+
+/// a + b. Of partial stacks, it adds only the steps that were taken.
+Value added_gradients(const Value& a, const Value& b);
 
 }  // namespace weft::detail

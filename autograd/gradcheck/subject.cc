@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "weft/autograd/control/cond_op.h"
 #include "weft/autograd/control/loop.h"
 #include "weft/core/graph/op/attributes.h"
 #include "weft/core/graph/rewrite.h"
@@ -114,7 +115,10 @@ std::vector<Subject> some_steps_of(const Subject& whole, int32_t index, Trace& t
   const Node& node = Access::data(whole.function.graph).nodes[index];
   const Loop& loop = node.op.get<Loop>();
   const std::vector<TensorType> types = loop.body->types(loop.body->inputs);
-  const int64_t length = trace.nodes[index].back().value.sizes().at(0), count = std::min(length, most_steps);
+  const int64_t length = loop.condition >= 0 ? trace.nodes[index][loop.counter].value.item<int64_t>()
+                         : loop.steps >= 0   ? trace[node.inputs[loop.steps]].value.item<int64_t>()
+                                             : trace.nodes[index].back().value.sizes().at(0);
+  const int64_t count = std::min(length, most_steps);
   std::vector<Subject> steps;
   for (int64_t k = 0; k < count; ++k) {
     const int64_t done = k * length / count, place = loop.reverse ? length - 1 - done : done;
@@ -131,6 +135,30 @@ std::vector<Subject> some_steps_of(const Subject& whole, int32_t index, Trace& t
         ids_in(step.function.graph, loop.body->inlined(step.function.graph, arguments), "gradcheck");
   }
   return steps;
+}
+
+/// The bodies that a node has run, each at the values that it met.
+std::vector<Subject> bodies_of(const Subject& whole, int32_t index, Trace& trace) {
+  const GraphData& data = Access::data(whole.function.graph);
+  const Node& node = data.nodes[index];
+  if (node.op.get_if<Loop>() != nullptr) return some_steps_of(whole, index, trace);
+  const auto* branches = node.op.get_if<Cond>();
+  if (branches == nullptr) return {};
+  Subject taken = with_sizes_of(whole);
+  Values arguments;
+  for (const ValueId id : std::span(node.inputs).subspan(1)) {
+    arguments.push_back(add_input(taken, "argument", data.type(id), trace[id].value, trace[id].varies));
+  }
+  const Function& branch = trace[node.inputs[0]].value.item<bool>() ? *branches->then : *branches->otherwise;
+  taken.function.outputs = ids_in(taken.function.graph, branch.inlined(taken.function.graph, arguments), "gradcheck");
+  return {taken};
+}
+
+/// Whether the node passes a stack that is only partly written, and so cannot be compared or shaken.
+bool has_partial_stacks(const Node& node, const std::vector<Trace::Output>& outputs) {
+  const auto* loop = node.op.get_if<Loop>();
+  return loop != nullptr && loop->decides() &&
+         (loop->sliced > 0 || std::ranges::any_of(std::span(outputs).subspan(loop->carried), &Trace::Output::used));
 }
 
 }  // namespace
@@ -182,15 +210,13 @@ std::vector<Part> parts_of(const Subject& whole, const std::string& backend, con
     const bool is_used = std::ranges::any_of(trace.nodes[n], &Trace::Output::used);
     if (!is_used || is_source(Access::data(whole.function.graph).nodes[n])) continue;
     Part part = part_of(whole, n, trace);
-    if (part.node.op.get_if<Loop>() != nullptr) {
-      for (const Subject& step : some_steps_of(whole, n, trace)) {
-        for (Part& inner : parts_of(step, backend, options)) {
-          part.has_constant_input |= inner.has_constant_input;
-          parts.push_back(std::move(inner));
-        }
+    for (const Subject& body : bodies_of(whole, n, trace)) {
+      for (Part& inner : parts_of(body, backend, options)) {
+        part.has_constant_input |= inner.has_constant_input;
+        parts.push_back(std::move(inner));
       }
     }
-    parts.push_back(std::move(part));
+    if (!has_partial_stacks(part.node, trace.nodes[n])) parts.push_back(std::move(part));
   }
   return parts;
 }

@@ -8,13 +8,6 @@ namespace weft {
 namespace detail {
 namespace {
 
-Origin origin_for(const GraphData& graph, const Op& op, Location where) {
-  Origin origin = graph.ambient;
-  if (origin.where.file == nullptr && origin.op == nullptr) origin.where = where;
-  if (origin.op == nullptr) origin.op = &op.signature();
-  return origin;
-}
-
 /// The inputs' ids, with absent optional ones filled in.
 std::vector<ValueId> checked_inputs(const GraphData& graph, const Signature& signature, const Values& inputs) {
   const bool variadic = !signature.inputs.empty() && signature.inputs.back().variadic;
@@ -61,6 +54,13 @@ Values add_node(const Graph& graph, const Op& op, const Values& inputs, Location
 }
 
 }  // namespace
+
+Origin origin_for(const GraphData& graph, const Op& op, Location where) {
+  Origin origin = graph.ambient;
+  if (origin.where.file == nullptr && origin.op == nullptr) origin.where = where;
+  if (origin.op == nullptr) origin.op = &op.signature();
+  return origin;
+}
 
 bool is_source(const Node& node) {
   return node.inputs.empty() && (node.op.get_if<ConstantOp>() != nullptr || node.op.get_if<ReadOp>() != nullptr ||

@@ -150,6 +150,9 @@ Values outputs_of(const Graph& graph, int32_t node);
 /// The ids of values that must all belong to `graph`. `who` opens the error.
 std::vector<ValueId> ids_in(const Graph& graph, const Values& values, std::string_view who);
 
+/// The origin that a node of this op would get if it were added now.
+Origin origin_for(const GraphData& graph, const Op& op, Location where);
+
 /// Like `apply_all`, for an op whose attributes are resolved already.
 Values add_resolved(const Graph& graph, const Op& op, const Values& inputs, Location where = {nullptr, 0});
 /// Appends a node as it is, unseen by any scope. A graph reads each parameter once, so that the gradients of all its

@@ -7,12 +7,13 @@ GraphCopier::GraphCopier(Graph source, Graph target, OpTransform transform)
 
 Value GraphCopier::operator[](ValueId original) const { return Access::value(target_, copies_.get(original)); }
 
+void GraphCopier::bind(ValueId original, const Value& copy) {
+  require(!copy.defined() || &Access::data(copy) == &Access::data(target_), "the values belong to different graphs");
+  copies_[original] = Access::id(copy);
+}
+
 void GraphCopier::remember(int32_t node, const Values& copies) {
-  for (int32_t k = 0; k < std::ssize(copies); ++k) {
-    require(!copies[k].defined() || &Access::data(copies[k]) == &Access::data(target_),
-            "the values belong to different graphs");
-    copies_[{node, k}] = Access::id(copies[k]);
-  }
+  for (int32_t k = 0; k < std::ssize(copies); ++k) bind({node, k}, copies[k]);
 }
 
 void GraphCopier::copy_node(int32_t node) {

@@ -13,8 +13,8 @@ class GraphCopier {
   /// Each op passes through `transform`, if there is one.
   GraphCopier(Graph source, Graph target, OpTransform transform = {});
 
-  /// Makes `copy` stand for the only output of `original`'s node.
-  void bind(ValueId original, const Value& copy) { remember(original.node, {copy}); }
+  /// Makes `copy` stand for `original`. Its node is then not copied, so all its outputs must be bound.
+  void bind(ValueId original, const Value& copy);
   bool has_copied(int32_t node) const { return copies_.get({node}).present(); }
   /// Copies one node, whose inputs are copied already. It keeps its origin, unless the target has an op to blame.
   void copy_node(int32_t node);

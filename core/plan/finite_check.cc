@@ -41,7 +41,10 @@ Launch prepare_check(KernelSetup& setup) {
 
 void add_finite_check(const Node& original, const Value& value, std::vector<ValueId>& checks) {
   // A constant may well be infinite, as the fill of a mask is. The op that computes with it is checked.
-  if (!is_inexact(value.dtype()) || original.origin.intermediate || original.op.signature().traits.exact) return;
+  // A rule may end in a choice, which shows what its steps have made.
+  const OpTraits& traits = original.op.signature().traits;
+  const bool only_moves = traits.exact && !(original.origin.backward && traits.elementwise);
+  if (!is_inexact(value.dtype()) || original.origin.intermediate || only_moves) return;
   std::string subject = "its result";
   if (const auto* input = original.op.get_if<InputOp>()) subject = message("\"{}\"", input->name);
   if (const auto* read = original.op.get_if<ReadOp>()) subject = message("\"{}\"", read->parameter.name());

@@ -51,19 +51,16 @@ class Writer {
     for (const Updates::Write& write : module.updates().writes()) {
       json["updates"].push_back({{"parameter", index_of(write.target)}, {"value", *value++}});
     }
-    std::set<size_t> affected;
     for (const Effect& effect : effects) {
-      affected.insert(index_of(effect.target));
       json["effects"].push_back({{"parameter", index_of(effect.target)}, {"value", *value++}, {"trigger", *value++}});
     }
     for (const NamedValue& named : inner) json["inner"].push_back({{"name", named.name}, {"value", *value++}});
     json["sizes"] = std::move(sizes_);
     json["parameters"] = std::move(parameters_);
 
-    const std::string text = json.dump(), version = affected.size() == effects.size() ? "1" : "2";
+    const std::string text = json.dump();
     require_bounded(text);
-    save_safetensors(path, tensors_,
-                     {{"format", std::string(saved_graph_format)}, {"version", version}, {"graph", text}});
+    save_safetensors(path, tensors_, {{"format", std::string(saved_graph_format)}, {"version", "2"}, {"graph", text}});
   }
 
  private:

@@ -4,8 +4,11 @@
 #include <map>
 #include <mutex>
 
+#include "weft/autograd/control/cond_op.h"
 #include "weft/autograd/control/scan_op.h"
 #include "weft/autograd/custom_gradient_op.h"
+#include "weft/autograd/solvers/roots_op.h"
+#include "weft/autograd/vmap/mapped_op.h"
 #include "weft/ops/builtin.h"
 
 namespace weft::detail {
@@ -20,7 +23,7 @@ const Signature& label_named(const std::string& name) {
 const Op* storable_op(std::string_view name) {
   static const OpRegistry ops = [] {
     OpRegistry all = builtin_ops();
-    all.add<InputOp, ConstantOp, ReadOp, Scan, CustomGradient>();
+    all.add<InputOp, ConstantOp, ReadOp, Scan, While, Cond, Mapped, FindRoot, FixedPoint, CustomGradient>();
     return all;
   }();
   const auto found = ops.all().find(name);

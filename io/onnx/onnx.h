@@ -18,6 +18,8 @@ struct OnnxOptions {
   /// Which initializers become Parameters; the others become constants. By default they are those that PyTorch or Weft
   /// recorded as parameters, and in a file without such a record the floats that have at least one axis.
   std::function<bool(const std::string& name, const TensorType& type)> is_parameter{};
+  /// The most steps of a `Loop` whose trip count is absent or depends on data. More are an error of the run.
+  int64_t max_steps = 10'000;
 };
 
 /// Reads a model of opset 1 to 21 into a new graph, where named sizes stay named. The module's `parameters()` are what

@@ -4,7 +4,8 @@
 
 namespace weft::detail {
 
-/// What the random ops share. Each is a pure function of the state and the stream.
+/// What the random ops share. Each is a pure function of the state and the stream. Leading axes of the state hold
+/// generators of their own, and lead the result too.
 struct RandomDraw {
   Shape shape;
   int64_t stream = 0;
@@ -14,9 +15,12 @@ struct RandomDraw {
     f("stream", stream);
   }
   TensorType infer(const TensorType& state) const {
-    require_type("the state", &state, {i64, {2}});
-    return {i64, shape};
+    const Shape members = sub_shape(state.shape, 0, std::max<int64_t>(state.rank() - 1, 0));
+    require_type("the state", &state, {i64, joined(members, {2})});
+    return {i64, joined(members, shape)};
   }
+
+  Values batch(const Batch& b) const { return b.applied(b.inputs); }
 };
 
 /// The top 63 bits of each word.

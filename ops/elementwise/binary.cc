@@ -24,6 +24,20 @@ Value Aligned::aligned(const Value& operand, int64_t rank) const {
   return reshaped(operand, aligned(operand.type(), rank));
 }
 
+Values Aligned::batch(const Batch& b) const {
+  int64_t rank = 0;
+  for (const TensorType* type : b.types) rank = std::max(rank, type != nullptr ? type->rank() : 0);
+  Values operands = b.inputs;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (!operands[i].defined()) continue;
+    const Shape shape = aligned(*b.types[i], rank);
+    const bool has_members = b.is_mapped(i) || b.op.signature().input(i).role == InputRole::shape;
+    operands[i] =
+        has_members ? reshaped(b.mapped(i), joined({b.size}, with_rank(shape, rank))) : reshaped(operands[i], shape);
+  }
+  return b.applied_with(Aligned(), operands);
+}
+
 TensorType Aligned::broadcast(const TensorType& x, const TensorType& y) const {
   require_same_dtype(x, &y);
   const int64_t rank = std::max(x.rank(), y.rank());

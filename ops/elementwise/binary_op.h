@@ -22,6 +22,7 @@ struct Aligned {
   Value aligned(const Value& operand, int64_t rank) const;
   /// The type of the result.
   TensorType broadcast(const TensorType& x, const TensorType& y) const;
+  Values batch(const Batch& b) const;
 };
 
 /// Whether x is the result of `multiply`, with the last axes aligned.

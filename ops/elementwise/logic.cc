@@ -1,6 +1,6 @@
 #include "weft/ops/elementwise/logic.h"
 
-#include "weft/ops/elementwise/binary_op.h"
+#include "weft/ops/elementwise/logic_op.h"
 #include "weft/ops/elementwise/unary_op.h"
 
 namespace weft {
@@ -19,21 +19,6 @@ struct Predicate {
     return {boolean, Aligned().broadcast(x, y).shape};
   }
   Value decompose(V x, V y) const { return decomposition != nullptr ? decomposition(x, y) : Value(); }
-};
-
-struct Where {
-  static constexpr auto signature = "where(condition: index, x, y) -> z";
-  static constexpr OpTraits traits{.elementwise = true, .exact = true};
-
-  TensorType infer(const TensorType& condition, const TensorType& x, const TensorType& y) const {
-    require(condition.dtype == boolean, "the condition must be bool, not {}", condition);
-    const TensorType choice = Aligned().broadcast(x, y);
-    return {x.dtype, broadcast_shapes(condition.shape, choice.shape, condition, choice)};
-  }
-  Gradients gradient(const Backward& b) const {
-    return b.each([] { return Value(); }, [&] { return sum_to(where(b.input(0), b.dout(), 0), b.input(1).shape()); },
-                  [&] { return sum_to(where(b.input(0), 0, b.dout()), b.input(2).shape()); });
-  }
 };
 
 void add_predicate(OpRegistry& ops, const std::string& name, const Predicate& row) {

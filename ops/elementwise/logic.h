@@ -32,7 +32,8 @@ Value isnan(const Located& x);
 /// Whether each element is neither NaN nor infinite.
 Value isfinite(const Located& x);
 
-/// x where the bool `condition` holds, and y elsewhere.
+/// x where the bool `condition` holds, and y elsewhere. An element that it does not select adds nothing to any
+/// derivative, even if that is NaN or infinite, through the elementwise ops that lead only to that side.
 Value where(const Operand& condition, const Operand& x, const Operand& y);
 
 }  // namespace weft

@@ -10,6 +10,23 @@ Value rows_at(const Value& x, const Value& index) { return apply_op(Gather{{0, f
 /// The index as int64. Looking it up makes the run fail unless it lies in [0, size).
 Value checked_index(const Value& index, const Dim& size) { return rows_at(arange(index.graph(), size), index); }
 
+/// All members' arrays end to end along the axis, and each member's indices into that.
+struct EndToEnd {
+  Shape apart;  ///< With the members just before the axis.
+  Value x, index;
+
+  EndToEnd(const Batch& b, int64_t axis, bool wraps) {
+    const Graph graph = b.inputs[0].graph();
+    const Dim length = b.types[0]->shape[axis];
+    x = moved_axis(b.mapped(0), 0, axis);
+    apart = x.shape();
+    x = flatten(x, axis, axis + 1);
+    const Value starts = reshaped(arange(graph, b.size) * length, joined({b.size}, Shape(b.types[1]->rank(), 1)));
+    // Looking each index up keeps it within its own member.
+    index = apply_op(Gather{{0, wraps}}, {arange(graph, length), b.inputs[1]}) + starts;
+  }
+};
+
 struct Embedding {
   static constexpr auto signature = "embedding(ids: index, weight) -> y";
   static constexpr OpTraits traits{.exact = true};
@@ -63,6 +80,22 @@ struct DynamicSlice {
 
 Gradients Gather::gradient(const Backward& b) const {
   return {apply_op(IndexAdd{*this}, {zeros_like(b.input()), b.input(1), b.dout()})};
+}
+
+Value Gather::batch(const Batch& b) const {
+  const int64_t along = b.axis(axis) - 1;
+  if (!b.is_mapped(1)) return apply_op(Gather{{along + 1, wraps}}, b.inputs);
+  if (!b.is_mapped(0)) return moved_axis(apply_op(*this, b.inputs), along, 0);
+  const EndToEnd all(b, along, wraps);
+  return moved_axis(gather(all.x, all.index, along), along, 0);
+}
+
+Value IndexAdd::batch(const Batch& b) const {
+  const int64_t along = b.axis(axis) - 1;
+  if (!b.is_mapped(1)) return apply_op(IndexAdd{{along + 1, wraps}}, {b.mapped(0), b.inputs[1], b.mapped(2)});
+  const EndToEnd all(b, along, wraps);
+  const Value rows = reshaped(b.mapped(2), joined({b.size}, Gather{*this}.infer(*b.types[0], *b.types[1]).shape));
+  return moved_axis(reshape(index_add(all.x, all.index, moved_axis(rows, 0, along), along), all.apart), along, 0);
 }
 
 Gradients TakeAlongAxis::gradient(const Backward& b) const {

@@ -25,6 +25,7 @@ struct Gather : Indexing {
             joined(joined(sub_shape(x.shape, 0, along), index.shape), sub_shape(x.shape, along + 1, x.rank()))};
   }
   Gradients gradient(const Backward& b) const;
+  Value batch(const Batch& b) const;
 };
 
 struct IndexAdd : Indexing {
@@ -39,6 +40,7 @@ struct IndexAdd : Indexing {
   Gradients gradient(const Backward& b) const {
     return {b.dout(), {}, reshaped(apply_op(Gather{*this}, {b.dout(), b.input(1)}), b.input(2).shape())};
   }
+  Value batch(const Batch& b) const;
 };
 
 struct TakeAlongAxis : Indexing {
@@ -56,6 +58,7 @@ struct TakeAlongAxis : Indexing {
     return {x.dtype, index.shape};
   }
   Gradients gradient(const Backward& b) const;
+  Values batch(const Batch& b) const { return b.along(*this); }
 };
 
 struct AddAlongAxis : Indexing {
@@ -68,6 +71,7 @@ struct AddAlongAxis : Indexing {
   Gradients gradient(const Backward& b) const {
     return {b.dout(), {}, apply_op(TakeAlongAxis{*this}, {b.dout(), b.input(1)})};
   }
+  Values batch(const Batch& b) const { return b.along(*this); }
 };
 
 /// The reverse of `take_along_axis`: x plus each of `values` at its index.

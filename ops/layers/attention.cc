@@ -79,6 +79,10 @@ struct Attention : Scoring {
     return apply_all(AttentionGrad{*this}, {b.input(0), b.input(1), b.input(2), b.dout()});
   }
   Value decompose(V q, V k, V v, V mask) const { return matmul(weights(q, k, mask), v); }
+  Values batch(const Batch& b) const {
+    const int64_t rank = b.results[0].rank();
+    return b.applied({b.padded(0, rank), b.padded(1, rank), b.padded(2, rank), b.padded(3, rank)});
+  }
 };
 
 }  // namespace

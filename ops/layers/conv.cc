@@ -120,6 +120,27 @@ Value Convolution::weight_gradient(V x, V weight, V dout) const {
   return apply_op(Conv2dGradWeight{{*this}}, {x, weight, dout});
 }
 
+Values Convolution::batch_as_groups(const Batch& b) const {
+  const bool is_forward = b.op.get_if<Conv2d>() != nullptr, gives_weight = b.op.get_if<Conv2dGradWeight>() != nullptr;
+  if (is_forward && b.is_mapped(2) && !b.is_mapped(1)) {
+    const Value y =
+        b.is_mapped(0) ? b.applied({images_of_all(b, 0), b.inputs[1]})[0] : convolve(b.inputs[0], b.inputs[1]);
+    return {y + unsqueeze(b.inputs[2], {1, 3, 4})};
+  }
+  if (!gives_weight && !b.is_mapped(1)) {
+    return b.applied({images_of_all(b, 0), b.inputs[1], is_forward ? b.inputs[2] : images_of_all(b, 2)});
+  }
+  if (!b.size.is_constant() || b.size == 0) return {};
+  const auto as_channels = [&](size_t input) { return flatten(moved_axis(b.mapped(input), 0, 1), 1, 2); };
+  const Value third = !is_forward ? as_channels(2) : b.inputs[2].defined() ? flatten(b.mapped(2)) : Value();
+  Convolution grouped = *this;
+  grouped.groups *= b.size.value();
+  const Value y = apply_op(b.with_attributes(grouped), {as_channels(0), flatten(b.mapped(1), 0, 1), third});
+  if (gives_weight) return {b.result(y)};
+  const Shape& image = b.results[0].shape;
+  return {moved_axis(reshape(y, joined({image[0], b.size}, sub_shape(image, 1, 4))), 1, 0)};
+}
+
 void register_conv_ops(OpRegistry& ops) {
   ops.add<Conv1d, Conv2d, Conv2dGradInput, Conv2dGradWeight, Conv2dTranspose>();
 }

@@ -27,6 +27,8 @@ struct Convolution {
   Value convolve(const Value& x, const Value& weight, const Value& bias = {}) const;
   Value input_gradient(const Value& x, const Value& weight, const Value& dout) const;
   Value weight_gradient(const Value& x, const Value& weight, const Value& dout) const;
+  /// The `batch` rule of those three. Members with weights of their own become groups, so their number must be known.
+  Values batch_as_groups(const Batch& b) const;
 };
 
 struct ConvolutionBackward : Convolution {
@@ -34,6 +36,7 @@ struct ConvolutionBackward : Convolution {
     require(x.rank() == 4, "takes a batch of images, not {}", x);
     require_type("dout", &dout, result(x, weight));
   }
+  Values batch(const Batch& b) const { return batch_as_groups(b); }
 };
 
 struct Conv2dGradInput : ConvolutionBackward {
@@ -85,6 +88,7 @@ struct Conv2d : Convolution {
     if (is_nchw(x.type(), format)) return {};
     return from_nchw(in_nchw().convolve(to_nchw(x, format), weight, bias), x.rank(), format);
   }
+  Values batch(const Batch& b) const { return is_nchw(*b.types[0], format) ? batch_as_groups(b) : b.decomposed(); }
 };
 
 }  // namespace weft::detail

@@ -40,6 +40,10 @@ struct LayerNorm : OverLastAxes {
     return apply_all(LayerNormGrad{*this}, {b.input(0), b.input(1), b.dout()});
   }
   Value decompose(const Value& x, const Value& scale, const Value& bias) const;
+  Values batch(const Batch& b) const {
+    if (b.is_mapped(1) || b.is_mapped(2)) return b.decomposed();
+    return {layer_norm(b.inputs[0], b.inputs[1], b.inputs[2], {b.axis(axis), epsilon})};
+  }
 };
 
 }  // namespace weft::detail

@@ -17,6 +17,7 @@ struct Pooling {
 
   void resolve();
   TensorType result(const TensorType& x) const;
+  Values batch(const Batch& b) const { return batch_images(b); }
 };
 
 struct PoolWindows : Pooling {

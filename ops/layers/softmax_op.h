@@ -19,6 +19,7 @@ struct AlongRows {
   Axes row(const Value& x) const { return x.rank() == 0 ? Axes{} : Axes{axis}; }
   Value row_sum(const Value& x) const { return sum(x, row(x), true); }
   Value shifted(const Value& x) const { return x - detached_max(x, row(x)); }
+  Values batch(const Batch& b) const { return b.along(*this); }
 };
 
 struct SoftmaxGrad : AlongRows {

@@ -55,6 +55,26 @@ struct Matmul : MatmulOptions {
     const Value z = matmul(x.rank() == 1 ? unsqueeze(x, {0}) : x, y.rank() == 1 ? unsqueeze(y, {1}) : y, *this);
     return reshape(z, infer(x.type(), y.type()).shape);
   }
+  Value batch(const Batch& b) const {
+    const TensorType &x = *b.types[0], &y = *b.types[1];
+    // Members that share a matrix are rows of one product.
+    if (!b.is_mapped(1) && y.rank() <= 2) return apply_op(*this, b.inputs);
+    if (!b.is_mapped(0) && x.rank() <= 2 && y.rank() == 1) {
+      return matmul(b.inputs[1], b.inputs[0], {.transpose_y = x.rank() == 2 && !transpose_x});
+    }
+    const auto as_matrices = [&](size_t input, const Shape& shape) {
+      const int64_t rank = std::max<int64_t>({x.rank(), y.rank(), 2});
+      return reshaped(b.inputs[input], b.is_mapped(input) ? joined({b.size}, with_rank(shape, rank)) : shape);
+    };
+    return b.result(apply_op(*this, {as_matrices(0, x.rank() == 1 ? joined({1}, x.shape) : x.shape),
+                                     as_matrices(1, y.rank() == 1 ? joined(y.shape, {1}) : y.shape)}));
+  }
+
+  /// An outer product adds nothing up, and so can be fused with what reads it.
+  Value simplify(const Value& x, const Value& y) const {
+    if (x.rank() < 2 || y.rank() < 2 || x.dim(transpose_x ? -2 : -1) != 1 || is_half(x.dtype())) return {};
+    return (transpose_x ? transpose(x) : x) * (transpose_y ? transpose(y) : y);
+  }
 };
 
 struct Linear {
@@ -78,6 +98,7 @@ struct Linear {
     const Value y = matmul(x, weight, {.transpose_y = true});
     return bias.defined() ? y + bias : y;
   }
+  Values batch(const Batch& b) const { return b.is_mapped(1) || b.is_mapped(2) ? b.decomposed() : b.applied(b.inputs); }
 };
 
 }  // namespace weft::detail

@@ -27,6 +27,9 @@ struct LinearSystem {
         [&] { return part_read(sum_to(-matmul(db, conj(b.output()), {.transpose_y = true}), b.input(0).shape())); },
         [&] { return sum_to(db, b.input(1).shape()); });
   }
+  Values batch(const Batch& b) const {
+    return b.applied({b.padded(0, b.results[0].rank()), b.padded(1, b.results[0].rank())});
+  }
 };
 
 struct Solve : LinearSystem {
@@ -63,6 +66,7 @@ struct Cholesky {
     const Value both = triangular_solve(upper, adjoint(left), {.upper = true});
     return {0.5 * (both + adjoint(both))};
   }
+  Values batch(const Batch& b) const { return b.applied(b.inputs); }
 };
 
 }  // namespace weft::detail

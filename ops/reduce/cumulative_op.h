@@ -12,6 +12,7 @@ struct Cumsum {
   void fields(Fields& f) { f.required("axis", axis); }
   TensorType infer(const TensorType& x, const TensorType* decay) const;
   Gradients gradient(const Backward& b) const;
+  Values batch(const Batch& b) const { return b.along(*this); }
 };
 
 }  // namespace weft::detail

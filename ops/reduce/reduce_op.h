@@ -24,6 +24,9 @@ struct Reduction {
     }
     return type;
   }
+  Values batch(const Batch& b) const {
+    return b.applied_with(Reduction{b.axes(axes.value_or(axis_range(0, b.types[0]->rank()))), keepdim}, b.inputs);
+  }
 };
 
 /// A reduction of certain kinds of dtype, and what its rules need.
@@ -134,6 +137,7 @@ struct ArgExtreme {
     require(x.shape[along].may_reach(1), "axis {} of {} is empty", axis, x);
     return {i64, Reduction{Axes{along}}.result(x, keepdim).shape};
   }
+  Values batch(const Batch& b) const { return b.along(*this); }
 };
 
 struct Argmax : ArgExtreme {

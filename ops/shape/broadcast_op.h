@@ -21,9 +21,8 @@ struct BroadcastTo {
   }
   Gradients gradient(const Backward& b) const { return {sum_to(b.dout(), b.input().shape())}; }
   Value simplify(const Value& x) const { return x.shape() == shape ? x : Value(); }
+  Value batch(const Batch& b) const { return broadcast_to(b.padded(0, std::ssize(shape)), joined({b.size}, shape)); }
 };
-
-inline Shape with_rank(const Shape& shape, size_t rank) { return joined(Shape(rank - shape.size(), 1), shape); }
 
 struct SumTo {
   static constexpr auto signature = "sum_to(x) -> y";
@@ -40,6 +39,9 @@ struct SumTo {
     Axes axes = axis_range(0, x.rank());
     std::erase_if(axes, [&, target = with_rank(shape, x.rank())](int64_t axis) { return target[axis] == x.dim(axis); });
     return reshaped(axes.empty() ? x : wrapping_sum(x, axes, x.rank() == std::ssize(shape)), shape);
+  }
+  Value batch(const Batch& b) const {
+    return b.result(sum_to(b.inputs[0], joined({b.size}, with_rank(shape, b.types[0]->rank()))));
   }
 };
 

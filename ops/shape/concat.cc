@@ -70,6 +70,7 @@ struct Split {
     for (const Dim& size : sections) parts.push_back(section(x, axis, std::exchange(start, start + size), size));
     return parts;
   }
+  Values batch(const Batch& b) const { return b.along(*this); }
 };
 
 }  // namespace
@@ -101,6 +102,14 @@ Gradients Concat::gradient(const Backward& b) const {
     start = start + size;
   }
   return gradients;
+}
+
+Value Concat::batch(const Batch& b) const {
+  Values parts;
+  for (size_t k = 0; k < b.inputs.size(); ++k) {
+    if (b.types[k]->rank() == b.results[0].rank()) parts.push_back(b.mapped(k));
+  }
+  return concat(parts, normalize_axis(axis, b.results[0]) + 1);
 }
 
 void register_concat_ops(OpRegistry& ops) { ops.add<Concat, Stack, Split>(); }

@@ -12,6 +12,7 @@ struct Concat {
   void fields(Fields& f) { f("axis", axis); }
   TensorType infer(const InputTypes& parts) const;
   Gradients gradient(const Backward& b) const;
+  Value batch(const Batch& b) const;
 };
 
 }  // namespace weft::detail

@@ -40,6 +40,14 @@ Value to_nchw(const Value& x, DataFormat format) {
   return format == DataFormat::nchw ? batch : transpose(batch, {0, 3, 1, 2});
 }
 
+Value images_of_all(const Batch& b, size_t input) { return flatten(b.mapped(input), 0, -4); }
+
+Values batch_images(const Batch& b) {
+  Values images;
+  for (size_t i = 0; i < b.inputs.size(); ++i) images.push_back(images_of_all(b, i));
+  return b.applied(images);
+}
+
 Value from_nchw(const Value& y, int64_t rank, DataFormat format) {
   const Value batch = format == DataFormat::nchw ? y : transpose(y, {0, 2, 3, 1});
   return rank == 3 ? squeeze(batch, {0}) : batch;

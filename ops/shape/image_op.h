@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "weft/ops/batch.h"
 #include "weft/ops/shape/image.h"
 
 namespace weft::detail {
@@ -22,5 +23,11 @@ inline bool is_nchw(const TensorType& x, DataFormat format) { return x.rank() ==
 Value to_nchw(const Value& x, DataFormat format);
 /// Undoes `to_nchw` for an image that had `rank` axes.
 Value from_nchw(const Value& y, int64_t rank, DataFormat format);
+
+/// The input of a node under `vmap` as one batch of all members' images.
+Value images_of_all(const Batch& b, size_t input);
+
+/// The `batch` rule of an op whose inputs are all images.
+Values batch_images(const Batch& b);
 
 }  // namespace weft::detail

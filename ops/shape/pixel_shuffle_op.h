@@ -16,6 +16,7 @@ struct PixelRearrangement {
   }
   TensorType shuffled(const TensorType& x) const;
   TensorType unshuffled(const TensorType& x) const;
+  Values batch(const Batch& b) const { return batch_images(b); }
 };
 
 struct PixelShuffleGrad : PixelRearrangement {

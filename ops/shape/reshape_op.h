@@ -14,7 +14,7 @@ inline std::vector<TensorType> with_xshape(const TensorType& x, Shape shape) {
 
 /// Gives `dout` the shape that `xshape` recorded.
 struct FromXshape {
-  static constexpr OpTraits traits{.exact = true};
+  static constexpr OpTraits traits{.exact = true, .reshapes = true};
 
   TensorType infer(const TensorType& xshape, const TensorType& dout) const {
     require(xshape.rank() > 0 && xshape.shape[0].may_equal(0), "xshape must have dims [0, x dims...], not {}", xshape);
@@ -46,7 +46,7 @@ struct SqueezeGrad : FromXshape {
 
 struct Reshape {
   static constexpr auto signature = "reshape(x) -> (y, xshape)";
-  static constexpr OpTraits traits{.exact = true};
+  static constexpr OpTraits traits{.exact = true, .reshapes = true};
   Shape shape;
 
   void fields(Fields& f) { f.required("shape", shape); }
@@ -67,7 +67,7 @@ struct Reshape {
 
 struct Flatten {
   static constexpr auto signature = "flatten(x) -> (y, xshape)";
-  static constexpr OpTraits traits{.exact = true, .kernel_with_intermediate = "flatten_with_xshape"};
+  static constexpr OpTraits traits{.exact = true, .reshapes = true, .kernel_with_intermediate = "flatten_with_xshape"};
   int64_t start_axis = 0;
   int64_t stop_axis = -1;
 
@@ -87,7 +87,7 @@ struct Flatten {
 
 struct Squeeze {
   static constexpr auto signature = "squeeze(x) -> (y, xshape)";
-  static constexpr OpTraits traits{.exact = true};
+  static constexpr OpTraits traits{.exact = true, .reshapes = true};
   Axes axes;
 
   void fields(Fields& f) { f("axes", axes); }
@@ -109,7 +109,7 @@ struct Squeeze {
 
 struct Unsqueeze {
   static constexpr auto signature = "unsqueeze(x) -> (y, xshape)";
-  static constexpr OpTraits traits{.exact = true};
+  static constexpr OpTraits traits{.exact = true, .reshapes = true};
   Axes axes;
 
   void fields(Fields& f) { f.required("axes", axes); }

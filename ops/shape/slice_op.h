@@ -29,6 +29,12 @@ struct Slicing : SliceBounds {
   /// What is taken of each axis of x. Shape inference and every kernel go by this.
   std::vector<Range> ranges(const TensorType& x) const;
   TensorType sliced(const TensorType& x) const;
+  Values batch(const Batch& b) const {
+    Slicing shifted = *this;
+    shifted.axes = b.axes(axes);
+    shifted.decrease_axis = b.axes(decrease_axis);
+    return b.applied_with(shifted, b.all_mapped());
+  }
 };
 
 struct SliceGrad : Slicing {

@@ -12,6 +12,17 @@ Axes inverse_permutation(const Axes& perm) {
   return inverse;
 }
 
+Value moved_axis(const Value& x, int64_t from, int64_t to) {
+  from = normalize_axis(from, x.type());
+  to = normalize_axis(to, x.type());
+  if (from == to) return x;
+  Axes order = axis_range(0, x.rank());
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  const auto* earlier = producer(x).op.get_if<Transpose>();
+  return earlier != nullptr && earlier->perm == inverse_permutation(order) ? input_of(x, 0) : transpose(x, order);
+}
+
 Value Transpose::simplify(const Value& x) const {
   if (std::ranges::is_sorted(perm)) return x;
   const auto* earlier = producer(x).op.get_if<Transpose>();

@@ -24,6 +24,11 @@ struct Transpose {
   }
   Gradients gradient(const Backward& b) const { return {transpose(b.dout(), inverse_permutation(perm))}; }
   Value simplify(const Value& x) const;
+  Value batch(const Batch& b) const {
+    Axes order = b.axes(perm);
+    order.insert(order.begin(), 0);
+    return transpose(b.inputs[0], order);
+  }
 };
 
 struct Flip {
@@ -41,6 +46,7 @@ struct Flip {
     return x;
   }
   Gradients gradient(const Backward& b) const { return {flip(b.dout(), axes)}; }
+  Value batch(const Batch& b) const { return flip(b.inputs[0], b.axes(axes)); }
 };
 
 }  // namespace weft::detail

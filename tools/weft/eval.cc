@@ -5,6 +5,7 @@
 #include <ostream>
 
 #include "commands.h"
+#include "request_nodes.h"
 #include "weft/autograd/grad.h"
 #include "weft/backends/cuda/cuda.h"
 #include "weft/core/kernel/kernel_table.h"
@@ -16,7 +17,6 @@ namespace weft::tool {
 namespace {
 
 using detail::Json;
-using detail::list_from;
 using detail::member;
 using detail::nowhere;
 using detail::text_from;
@@ -28,17 +28,17 @@ class Request {
     const Json& inputs = member(request, "inputs");
     require(inputs.is_object(), "\"inputs\" must be an object");
     for (const auto& [name, input] : inputs.items()) add_input(name, input);
-    for (const Json& node : list_from(member(request, "nodes"))) add_node(node);
+    nodes_.add(member(request, "nodes"));
     output_names_ = member(request, "outputs");
   }
 
   void plan(const CompileOptions& options) const {
-    compile(inputs_, values_named(output_names_), options).plan(tensors_);
+    compile(inputs_, nodes_.named(output_names_), options).plan(tensors_);
   }
 
   Json run(const CompileOptions& options, const std::string& through) const {
     Program program =
-        through.empty() ? compile(inputs_, values_named(output_names_), options) : reread(options, through);
+        through.empty() ? compile(inputs_, nodes_.named(output_names_), options) : reread(options, through);
     const std::vector<Tensor> results = program(tensors_);
     Json outputs = Json::object();
     for (size_t k = 0; k < results.size(); ++k) outputs[text_from(output_names_[k])] = detail::to_json(results[k]);
@@ -48,7 +48,7 @@ class Request {
  private:
   Program reread(const CompileOptions& options, const std::string& path) const {
     NamedValues outputs;
-    for (const Value& value : values_named(output_names_)) {
+    for (const Value& value : nodes_.named(output_names_)) {
       outputs.push_back({detail::message("output {}", outputs.size()), value});
     }
     save_model(path, {inputs_, outputs});
@@ -60,49 +60,16 @@ class Request {
     try {
       const Tensor& tensor = tensors_.emplace_back(detail::tensor_from(input));
       const Shape shape = detail::shape_from(input[input.contains("declared") ? "declared" : "shape"]);
-      define(name, inputs_.emplace_back(graph_.input(name, tensor.dtype(), shape, nowhere)));
+      nodes_.define(name, inputs_.emplace_back(graph_.input(name, tensor.dtype(), shape, nowhere)));
     } catch (const Error& error) {
       fail("the input \"{}\": {}", name, error.what());
     }
   }
 
-  void add_node(const Json& node) {
-    const std::string& op = text_from(member(node, "op"));
-    const Values results = op == "grad" || op == "jvp" ? differentiate(op, node) : apply(op, node);
-    const Json::array_t& names = list_from(member(node, "outputs"));
-    require(names.size() <= results.size(), "{}: it has {} outputs, not {}", op, results.size(), names.size());
-    for (size_t k = 0; k < names.size(); ++k) define(text_from(names[k]), results[k]);
-  }
-
-  Values differentiate(const std::string& op, const Json& node) const {
-    const Values of = values_named(member(node, "of")), wrt = values_named(member(node, "wrt"));
-    const Values seeds = node.contains("seeds") ? values_named(node["seeds"]) : Values();
-    return op == "grad" ? grad({of, nowhere}, wrt, seeds) : jvp(of, {wrt, nowhere}, seeds);
-  }
-
-  Values apply(const std::string& name, const Json& node) const {
-    const Op op = detail::with_attributes(detail::builtin_ops()[name], node.value("attrs", Json::object()));
-    return apply_all(graph_, op, values_named(member(node, "inputs")), nowhere);
-  }
-
-  void define(const std::string& name, const Value& value) {
-    require(values_.emplace(name, value).second, "the name \"{}\" is given twice", name);
-  }
-
-  /// Null stands for an absent input.
-  Values values_named(const Json& names) const {
-    Values values;
-    for (const Json& name : list_from(names)) {
-      require(name.is_null() || values_.contains(text_from(name)), "there is no value named {}", name.dump());
-      values.push_back(name.is_null() ? Value() : values_.at(text_from(name)));
-    }
-    return values;
-  }
-
   Graph graph_;
   Values inputs_;
   std::vector<Tensor> tensors_;
-  std::map<std::string, Value> values_;
+  RequestNodes nodes_{graph_};
   Json output_names_;
 };
 

@@ -5,11 +5,16 @@
 namespace weft::detail::device {
 namespace {
 
-KernelSource seeded(const KernelSetup& setup, int64_t items) {
+int64_t generators_of(const KernelSetup& setup) { return setup.inputs[0].count() / 2; }
+
+/// `generator` is an expression of `item`, and of the `size` that each generator draws.
+KernelSource seeded(const KernelSetup& setup, int64_t items, const char* generator) {
   KernelSource source(setup, items);
   source.buffer("state", Memory::input(setup, 0));
   source.buffer("y", Memory::output(setup));
   source.number("stream", setup.op.get<RandomDraw>().stream);
+  source.number("size", setup.outputs[0].count() / generators_of(setup));
+  source.line("state += 2 * ({});", generator);
   source.text("const u64 seed = hash_combine(hash_combine(state[0], state[1]), (i64)stream);");
   return source;
 }
@@ -17,17 +22,17 @@ KernelSource seeded(const KernelSetup& setup, int64_t items) {
 /// `from_word` is an expression of `word`.
 KernelDef drawing(const char* from_word) {
   return {[from_word](KernelSetup& setup) {
-    KernelSource source = seeded(setup, setup.outputs[0].count());
-    source.text("const u64 word = random_word(seed, item);");
+    KernelSource source = seeded(setup, setup.outputs[0].count(), "item / size");
+    source.text("const u64 word = random_word(seed, item % size);");
     source.line("y[item] = {};", from_word);
     return source.finish();
   }};
 }
 
-/// Each swap depends on those before it, so one work item does all.
+/// Each swap depends on those before it, so one work item does all of a generator's.
 Launch prepare_permutation(KernelSetup& setup) {
-  KernelSource source = seeded(setup, 1);
-  source.number("size", setup.outputs[0].count());
+  KernelSource source = seeded(setup, generators_of(setup), "item");
+  source.text("y += item * size;");
   source.text(R"(for (Index i = 0; i < size; ++i) {
     const Index other = random_word(seed, i) % (u64)(i + 1);
     if (other != i) y[i] = y[other];

@@ -12,6 +12,8 @@ struct OpTraits {
   bool elementwise = false;
   /// It rounds nothing, so 16-bit floats need not be widened for it.
   bool exact = false;
+  /// Its first result holds the elements of its last input, in their order.
+  bool reshapes = false;
   /// Its work is matrix products, so `nn::MixedPrecision` narrows its operands.
   bool product = false;
   /// The name of its kernel when its second output is read, if that has a kernel of its own.

@@ -144,7 +144,7 @@ Value uniform(S s, DType dtype) {
 
 Value permutation(S s) {
   const Value keys = uniform(s, f64);
-  return apply_all(Foreign{"TopK", {}, {keys.type(), s.result()}}, {keys, s.list(keys.shape())})[1];
+  return apply_all(Foreign{"TopK", {}, {keys.type(), s.result()}}, {keys, s.list({keys.dim(-1)})})[1];
 }
 
 void add_random(Rules& rules) {

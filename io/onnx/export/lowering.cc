@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "weft/autograd/solvers/roots_op.h"
+#include "weft/autograd/vmap/mapped_op.h"
 #include "weft/core/graph/op/attributes.h"
 #include "weft/core/graph/rewrite.h"
 #include "weft/io/graph/storable.h"
@@ -36,7 +38,10 @@ Values replacement(S site) {
 }
 
 /// Any other op becomes a custom gradient, as its decomposition would be differentiated otherwise than it is.
-bool needs_no_rule(const Op& op) { return is_storable(op) || !op.body().has_decomposition(); }
+bool needs_no_rule(const Op& op) {
+  const bool is_whole = is_storable(op) && op.get_if<Mapped>() == nullptr && op.get_if<Equation>() == nullptr;
+  return is_whole || !op.body().has_decomposition();
+}
 
 Values lowered_node(const Graph& graph, const Node& node) {
   Values results = replacement({graph, node, values_of(graph, node.inputs)});

@@ -16,9 +16,11 @@ struct Foreign {
   std::string op;
   Attributes attributes;
   std::vector<TensorType> results;
-  std::shared_ptr<const Function> body{};  ///< Lowered already. It becomes the attribute "body".
-  int64_t carried = 0;                     ///< With a body: the outputs that stay even if nothing reads them.
-  int64_t arguments = 0;  ///< With a body: the inputs that it is passed. It sees the others by their names.
+  /// Its subgraphs, lowered already, by the name of their attribute.
+  std::map<std::string, Function> bodies{};
+  int64_t kept = 0;  ///< With bodies: the first outputs, which stay even if nothing reads them.
+  int64_t arguments =
+      0;  ///< With bodies: the first inputs, which ONNX's node has. Bodies see the others by their names.
   std::shared_ptr<const Function> rule{};  ///< Lowered already. It becomes the attribute "rule".
 
   std::vector<TensorType> infer(const InputTypes& /*inputs*/) const { return results; }

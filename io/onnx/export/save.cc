@@ -84,7 +84,7 @@ class Writer {
     const std::string name = (node.origin.scope ? *node.origin.scope + "/" : "") + node.origin.op->name;
     Names outputs = fresh(name + (node.origin.backward ? "_grad" : ""), node.outputs.size());
     NodeProto written{foreign->op, outputs[0], operands, outputs, foreign->attributes};
-    if (foreign->body) add_body(*foreign, is_read, written);
+    if (!foreign->bodies.empty()) add_bodies(*foreign, is_read, written);
     if (foreign->rule) add_rule(*foreign->rule, written);
     const bool is_hidden = foreign->op.starts_with(own_name) && !in_rule_;
     for (size_t k = 0; is_hidden && k < outputs.size(); ++k) {
@@ -104,18 +104,20 @@ class Writer {
   }
 
   /// A runtime would fill every stack of a loop, so those that nothing reads are left out.
-  void add_body(const Foreign& loop, const IsRead& is_read, NodeProto& node) {
-    Function body = *loop.body;
-    for (auto k = static_cast<int32_t>(body.outputs.size()) - 1; k >= loop.carried; --k) {
+  void add_bodies(Foreign op, const IsRead& is_read, NodeProto& node) {
+    const Names outer(node.inputs.begin() + op.arguments, node.inputs.end());
+    node.inputs.resize(op.arguments);
+    for (auto k = static_cast<int32_t>(node.outputs.size()) - 1; k >= op.kept; --k) {
       if (is_read(k)) continue;
-      body.outputs.erase(body.outputs.begin() + k);
+      for (auto& [name, body] : op.bodies) body.outputs.erase(body.outputs.begin() + k);
       node.outputs.erase(node.outputs.begin() + k);
     }
-    const Names outer(node.inputs.begin() + loop.arguments, node.inputs.end());
-    node.inputs.resize(loop.arguments);
-    GraphProto inner;
-    write_function(body, fresh("argument", node.inputs.size()), outer, fresh("result", node.outputs.size()), inner);
-    node.attributes["body"] = std::make_shared<const GraphProto>(std::move(inner));
+    for (const auto& [name, body] : op.bodies) {
+      GraphProto inner;
+      write_function(body, fresh("argument", body.inputs.size() - outer.size()), outer,
+                     fresh("result", body.outputs.size()), inner);
+      node.attributes[name] = std::make_shared<const GraphProto>(std::move(inner));
+    }
   }
 
   Names fresh(const std::string& wanted, size_t count) {

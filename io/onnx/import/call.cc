@@ -92,6 +92,12 @@ Shape Call::sizes(std::string_view name, size_t position) const {
   return has(position) ? sizes(position) : Shape();
 }
 
+const OnnxOptions& Call::options() const { return scope_.options(); }
+
+bool Call::knows(size_t position) const {
+  return !std::holds_alternative<KnownValues::Unknown>(scope_.known()[(*this)[position]]);
+}
+
 const Attribute* Call::use(std::string_view name) const {
   const auto found = attributes_.find(name);
   if (found == attributes_.end()) return nullptr;
@@ -134,15 +140,6 @@ void Call::require_all_used() const {
     // In opset 1 it was a hint to work in place.
     require(used_.contains(name) || name == "consumed_inputs", "the attribute \"{}\" is not supported", name);
   }
-}
-
-Value moved_axis(V x, int64_t from, int64_t to) {
-  from = normalize_axis(from, x.type());
-  to = normalize_axis(to, x.type());
-  Axes order = axis_range(0, x.rank());
-  order.erase(order.begin() + from);
-  order.insert(order.begin() + to, from);
-  return from == to ? x : transpose(x, order);
 }
 
 }  // namespace weft::detail::onnx

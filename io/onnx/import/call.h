@@ -4,6 +4,7 @@
 #include <set>
 
 #include "weft/io/onnx/import/known_values.h"
+#include "weft/io/onnx/onnx.h"
 #include "weft/io/onnx/proto.h"
 #include "weft/ops/rules.h"
 
@@ -20,6 +21,7 @@ class Call {
 
   int64_t opset() const;
   const Graph& graph() const;
+  const OnnxOptions& options() const;
   /// The generator of the model's random ops.
   const Rng& rng() const;
 
@@ -35,6 +37,7 @@ class Call {
   /// The elements of an input that must be known before the run. Only those of `sizes` may depend on named sizes.
   Tensor tensor(size_t position) const;
   Shape sizes(size_t position) const;
+  bool knows(size_t position) const;
   /// The elements of any value, if they are known before the run.
   std::optional<Tensor> known(const Value& value) const;
   /// A list that is an attribute in old opsets and an input in new ones. Empty if it is neither.
@@ -135,8 +138,6 @@ inline Value as_scalar(V x) { return reshaped(x, {}); }
 inline Value along(V x, int64_t axis, int64_t rank) {
   return reshaped(x, joined({x.type().count()}, Shape(rank - axis - 1, 1)));
 }
-/// x with one axis moved to another place.
-Value moved_axis(V x, int64_t from, int64_t to);
 Value softsign(V x);
 /// The pth root of the sum of the pth powers of magnitudes.
 Value lp_norm(V x, int64_t p, const Axes& axes, bool keepdim);

@@ -1,6 +1,9 @@
 // Ops that own subgraphs.
+#include "weft/autograd/control/cond.h"
+#include "weft/autograd/control/repeat.h"
 #include "weft/autograd/control/scan.h"
 #include "weft/autograd/custom_gradient.h"
+#include "weft/autograd/trace.h"
 #include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/import/call.h"
 
@@ -8,11 +11,6 @@ namespace weft::detail::onnx {
 namespace {
 
 const GraphProto& subgraph(C c, std::string_view name) { return *c.get<std::shared_ptr<const GraphProto>>(name); }
-
-Values joined_values(Values a, const Values& b) {
-  a.insert(a.end(), b.begin(), b.end());
-  return a;
-}
 
 /// Runs the body at each step. It takes the states, then the elements, and gives the states, then its outputs.
 Values looped(const Values& states, const Values& sequences,
@@ -26,23 +24,15 @@ Values looped(const Values& states, const Values& sequences,
         return ScanResult{{results.begin(), middle}, {middle, results.end()}};
       },
       {}, nowhere);
-  return joined_values(last, stacks);
+  return followed_by(last, stacks);
 }
 
-/// Where the condition is known only in the run, both branches are computed.
 Values branch(C c) {
   const GraphProto &yes = subgraph(c, "then_branch"), &no = subgraph(c, "else_branch");
   const Value condition = as_scalar(c[0]);
   if (const std::optional<Tensor> known = c.known(condition)) return c.run(known->item<bool>() ? yes : no, {});
-  Values results = c.run(yes, {});
-  const Values others = c.run(no, {});
-  require(results.size() == others.size(), "its branches have {} and {} outputs", results.size(), others.size());
-  for (size_t k = 0; k < results.size(); ++k) {
-    require(results[k].type() == others[k].type(), "its branches give {} and {}, and only the run decides between them",
-            results[k].type(), others[k].type());
-    results[k] = where(condition, results[k], others[k]);
-  }
-  return results;
+  return cond(
+      {condition, nowhere}, [&] { return c.run(yes, {}); }, [&] { return c.run(no, {}); });
 }
 
 /// One number of a list for each input or output, which is all zeros if it is absent.
@@ -65,7 +55,7 @@ Values scanned(C c) {
   }
   const GraphProto& body = subgraph(c, "body");
   Values results = looped(states, sequences, [&](const Values& now, const Values& elements) {
-    return c.run(body, joined_values(now, elements));
+    return c.run(body, followed_by(now, elements));
   });
   const std::span stacks = std::span(results).subspan(states.size());
   for (size_t k = 0; k < stacks.size(); ++k) {
@@ -75,24 +65,52 @@ Values scanned(C c) {
   return results;
 }
 
-/// Only the `for` loop: the number of steps decides shapes, so it cannot wait for the run.
-Values counted_loop(C c) {
-  const GraphProto& body = subgraph(c, "body");
-  const auto require_true = [&](V condition) {
-    const std::optional<Tensor> known = c.known(as_scalar(condition));
-    require(known && known->item<bool>(), "a loop that a condition can end is not supported");
-  };
-  require(c.has(0), "a loop that only a condition ends is not supported");
-  if (c.has(1)) require_true(c[1]);
+bool is_always_true(C c, V condition) {
+  const std::optional<Tensor> known = c.known(as_scalar(condition));
+  return known && known->item<bool>();
+}
+
+/// The trip count, if it is known before the run. Exporters write the largest int64 for none.
+std::optional<Dim> known_trips(C c) {
+  if (!c.has(0) || !c.knows(0)) return std::nullopt;
   const Shape count = c.sizes(0);
-  const Values states = c.inputs(2);
   require(count.size() == 1, "it takes one number of steps, not {}", count);
-  require(!body.outputs.empty(), "its body has no outputs");
-  return looped(states, {arange(c.graph(), max(count[0], 0))}, [&](const Values& now, const Values& step) {
-    const Values results = c.run(body, joined_values({step[0], ones(c.graph(), {}, boolean)}, now));
-    require_true(results[0]);
-    return Values(results.begin() + 1, results.end());
-  });
+  const bool is_endless = count[0].is_constant() && count[0].value() >= std::numeric_limits<int32_t>::max();
+  return is_endless ? std::nullopt : std::optional(max(count[0], 0));
+}
+
+/// A `for` loop is a scan, and any other a `while_loop`. Without a first condition, ONNX ignores the body's.
+Values repeated(C c) {
+  const GraphProto& body = subgraph(c, "body");
+  const Values states = c.inputs(2);
+  require(body.outputs.size() > states.size(), "its body has too few outputs");
+  const Value always = ones(c.graph(), {}, boolean);
+  const auto step = [&](V number, const Values& now) { return c.run(body, followed_by({number, always}, now)); };
+  const std::optional<Dim> trips = known_trips(c);
+  if (trips && (!c.has(1) || is_always_true(c, c[1]))) {
+    bool goes_on = true;
+    Values results = looped(states, {arange(c.graph(), *trips)}, [&](const Values& now, const Values& number) {
+      const Values next = step(number[0], now);
+      goes_on = !c.has(1) || is_always_true(c, next[0]);
+      return goes_on ? Values(next.begin() + 1, next.end()) : now;
+    });
+    if (goes_on) return results;
+  }
+
+  require(c.output_count() <= states.size(), "the length of its output {} depends on data", states.size());
+  const auto goes_on = [&](const Values& now) {
+    return c.has(0) && !trips ? now[1] && now[0] < as_scalar(c[0]) : now[1];
+  };
+  const auto advance = [&](const Values& now) {
+    Values next = step(now[0], {now.begin() + 2, now.end()});
+    next.resize(1 + states.size());
+    next[0] = c.has(1) ? as_scalar(next[0]) : always;
+    return followed_by({now[0] + 1}, next);
+  };
+  const Values first = followed_by({zeros(c.graph(), {}, i64), c.has(1) ? as_scalar(c[1]) : always}, states);
+  const Values last = repeat_while({first, nowhere}, goes_on, advance, trips.value_or(c.options().max_steps),
+                                   trips ? "" : "the import's max_steps is too small: it still goes on");
+  return {last.begin() + 2, last.end()};
 }
 
 /// What `save_onnx` makes of a custom gradient. Its inputs are the arguments, the parameters that were captured, and
@@ -126,7 +144,7 @@ Values with_rule(C c) {
 void add_loops(Converters& table) {
   table.add("If", branch);
   table.add("Scan", scanned);
-  table.add("Loop", counted_loop);
+  table.add("Loop", repeated);
   table.add("weft.CustomGradient", with_rule);
 }
 

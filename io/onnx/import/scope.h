@@ -45,6 +45,7 @@ class GraphImport {
 
   int64_t opset() const { return opset_; }
   const Graph& graph() const { return graph_; }
+  const OnnxOptions& options() const { return import_.options; }
   const Rng& rng() const { return import_.rng; }
   KnownValues& known() { return *known_; }
 

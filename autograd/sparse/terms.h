@@ -1,0 +1,26 @@
+// Which elements meet in the terms of a product, a convolution or a pooling.
+#pragma once
+
+#include <functional>
+
+#include "weft/autograd/sparse/index_sets.h"
+#include "weft/core/graph/op/op.h"
+
+namespace weft::detail {
+
+/// An input of a node, as the search for a pattern knows it.
+struct Factor {
+  Sizes sizes{};
+  const SetIds* sets = nullptr;     ///< What each element depends on, if any does.
+  std::span<const bool> nonzero{};  ///< If it is a constant.
+
+  bool may_count(int64_t element) const { return nonzero.empty() || nonzero[element]; }
+};
+
+/// What each element of a product of matrices depends on.
+SetIds sets_of_product(IndexSets& sets, const Op& op, const Factor& x, const Factor& y);
+
+/// The same for a convolution or a pooling of NCHW batches, and for their grad ops.
+SetIds sets_of_windows(IndexSets& sets, const Op& op, const std::vector<Factor>& inputs, const Sizes& result);
+
+}  // namespace weft::detail

@@ -189,7 +189,7 @@ TEST_CASE("right gradients pass near kinks and poles, and at large and tiny valu
 
 TEST_CASE("a point where the function is not finite is reported") {
   check_blamed(gradcheck([](V x) { return 2 * log(x - 1); }, {doubles({2, 0})}), Verdict::not_finite, "log");
-  const GradcheckResult masked = gradcheck([](V x) { return where(x > 0, sqrt(x), 0); }, {doubles({-1, 1})});
+  const GradcheckResult masked = gradcheck([](V x) { return square(sqrt(x * x)); }, {doubles({0, 1})});
   check_blamed(masked, Verdict::wrong_gradient, "sqrt");
   CHECK(std::isnan(masked.actual));
 }

@@ -67,7 +67,7 @@ TEST_CASE("a Jacobian may have named sizes on either side, in either mode") {
   check_mentions(error_of([&] { jacobian(cast(sum(x), c128), x); }), {"jacobian", "c128", "transforms_test.cc:"});
 }
 
-TEST_CASE("a Jacobian loops over its shorter side, and its passes share one graph and the function's own values") {
+TEST_CASE("a Jacobian takes its shorter side as a batch, which shares the function's own values") {
   const auto plan_for = [](int64_t parameters) {
     const Graph g;
     const Value t = g.input("t", f64, {"n", 1}), p = g.input("p", f64, {parameters}), y = sum(exp(t * p), 1);
@@ -75,7 +75,7 @@ TEST_CASE("a Jacobian loops over its shorter side, and its passes share one grap
     const std::vector<Tensor> point{Tensor(f64, {500, 1}), Tensor(f64, {parameters})};
     const Profile profile = program.profile(point, 1);
     CHECK(std::ranges::count(profile.events, "exp", &Profile::Event::op) == 1);
-    CHECK(std::ranges::count(profile.events, "equal", &Profile::Event::op) == parameters);
+    CHECK(std::ranges::count(profile.events, "equal", &Profile::Event::op) <= (parameters + 1) / 2);
     return program.plan(point);
   };
   CHECK(plan_for(3).kernels.size() == plan_for(200).kernels.size());

@@ -194,3 +194,27 @@ TEST_CASE("two devices meet on the host") {
   CHECK(count_runs(step.plan(split.batch), "linear", Backend::cuda) == 1);
   for (int k = 0; k < 5; ++k) check_close(step(split.batch)[0], reference(plain.batch)[0]);
 }
+
+TEST_CASE("branches and while loops decide anew in each run, and each member draws as on the cpu") {
+  if (!has_device()) return;
+  const Value x = Graph().input("x", f32, {3});
+  const Rng rng(0);
+  const auto halved = [&](const Value& a) {
+    const Value size = cond(
+        a > 0, [&] { return sqrt(a); }, [&] { return -a; });
+    const Value small = while_loop(
+        size, [](const Value& y) { return y > 1; }, [](const Value& y) { return y / 2; }, {20})[0];
+    return Values{small, random_uniform(a.graph(), rng, {2}), random_permutation(a.graph(), rng, 5)};
+  };
+  Values outputs = vmap(x, halved);
+  outputs.push_back(grad(outputs[0], x));
+  Program on_device = compile({x}, outputs, {.backend = tested_device(), .strict = true}),
+          on_cpu = compile({x}, outputs);
+  for (const float scale : {1.0F, 30.0F, -0.1F, -50.0F}) {
+    const Tensor point = Tensor::from<float>({scale, 2 * scale, 7 * scale}), state = rng.state().value();
+    const std::vector<Tensor> got = on_device(point);
+    rng.state().set(state);
+    const std::vector<Tensor> expected = on_cpu(point);
+    for (size_t k = 0; k < got.size(); ++k) check_close(got[k], expected[k]);
+  }
+}

@@ -1,6 +1,6 @@
 # The C++ blocks of each of these pages, in order, become the body of one test case.
 set(docs_test_text "#include <iostream>\n\n#include \"scratch.h\"\n#include \"testing.h\"\n\nusing namespace weft;\n")
-foreach(page tutorial training autodiff loops adding-an-op)
+foreach(page tutorial training autodiff loops transforms solvers adding-an-op)
   set(page_file ${PROJECT_SOURCE_DIR}/docs/${page}.md)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_file})
   file(READ ${page_file} rest)

@@ -159,6 +159,22 @@ class Edges(Case):
         for ours in (path, "again.onnx"):
             self.assertEqual(self.outputs(ours, inputs)["y"].shape, (52, 7, 2))
 
+    def test_only_the_branch_that_is_taken_runs(self):
+        nodes = "y = If<then_branch=t () => (a) {a = Gather(x, i)}, else_branch=e () => (b) {b = ReduceSum<keepdims=0>(x)}>(c)"
+        inputs = {"x": np.float32([1, 2]), "i": np.array(7), "c": np.array(False)}
+        self.assertEqual(self.result(nodes, **inputs)["y"], 3)
+
+    def test_a_loop_ends_by_its_condition_or_its_trip_count(self):
+        body = """body=b (int64 i, bool c, float h) => (bool d, float g) {
+            one = Constant<value_float=1.0>() half = Constant<value_float=0.5>() g = Mul(h, half) d = Greater(g, one)}"""
+        inputs = {"x": np.array(100, np.float32), "go": np.array(True), "n": np.array(4)}
+        for trips, expected in (("", 100 / 128), ("n", 100 / 16), ("two", 25), ("endless", 100 / 128)):
+            nodes = f"""two = Constant<value_int=2>() endless = Constant<value_int={2**63 - 1}>()
+                y = Loop<{body}>({trips}, go, x)""".replace("(, go", '("", go')
+            self.assertEqual(self.result(nodes, **inputs)["y"], expected)
+        path = self.model(f'y = Loop<{body}>("", go, x)', **inputs)
+        self.assertIn("max_steps", self.weft("run", path, "-i", "in.safetensors", "--max-steps", 3, status=1))
+
     def test_resize_keeps_a_nan_from_its_neighbours(self):
         nodes = 'k = Constant<value_floats=[2.0]>() y = Resize<mode="linear", coordinate_transformation_mode="asymmetric">'
         np.testing.assert_equal(self.result(nodes + "(x, , k)", x=np.float32([1, NAN]))["y"], [1, NAN, NAN, NAN])

@@ -11,8 +11,8 @@ from conformance.check import tensor_fault
 from judge import Case, np, onnx, onnxruntime, runtime_outputs
 from programs import BUILD, ROOT, run
 
-# ONNX Runtime adds up int64 in float64, and its pooling drops a NaN.
-RUNTIME_FAULTS = {"corners/5/sum/int64", "edges/46/max_pool2d/float64"}
+# ONNX Runtime adds up int64 in float64, its pooling drops a NaN, and its GemmTransposeFusion loses a value in a Scan.
+RUNTIME_FAULTS = {"corners/5/sum/int64", "edges/46/max_pool2d/float64", "control/29/mapped_scan/float32"}
 
 
 def array_of(tensor):

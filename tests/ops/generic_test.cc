@@ -167,6 +167,28 @@ TEST_CASE("every differentiable op agrees with float64 in the narrower dtypes") 
   for (const DType dtype : {f32, f16, bf16, c64}) CHECK(check_gradients(dtype, Dims::fixed, {}) > 60);
 }
 
+TEST_CASE("every op is mapped without a loop over each of its inputs") {
+  for (const Case& c : cases()) {
+    INFO(c.title);
+    Feed first;
+    const Values expected = applied(c, f64, Dims::fixed, first);
+    if (expected.empty() || first.inputs.empty()) continue;
+    // Each input alone is mapped, over two copies of itself.
+    for (size_t mapped = 0; mapped < first.inputs.size(); ++mapped) {
+      const Value &input = first.inputs[mapped], &result = expected[0];
+      const auto member = [&](const Value& own) {
+        Values arguments = detail::values_of(first.graph, detail::producer(result).inputs);
+        for (Value& x : arguments) x = x.defined() && detail::Access::id(x) == detail::Access::id(input) ? own : x;
+        return apply_op(c.op, arguments);
+      };
+      Program program = compile(first.inputs, {vmap(stack({input, input}), member)[0], stack({result, result})});
+      const std::vector<Tensor> results = program(first.point);
+      check_close(results[0], results[1], 1e-12);
+      CHECK(program.plan(first.point).fallbacks.empty());
+    }
+  }
+}
+
 TEST_CASE("every backend agrees with unoptimized cpu") {
   for (const auto& entry : detail::KernelTable::of(default_kernels()).backends) {
     const detail::BackendDef& backend = entry.second;

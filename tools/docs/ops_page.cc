@@ -14,8 +14,8 @@ namespace {
 constexpr auto introduction = R"(# Ops
 
 `./run build ops-page` writes this page from the registry. Each op's builder function is documented in its header under
-`ops/`. Grad ops and a few helpers have no builder. [`scan`](loops.md) and [`custom_gradient`](autodiff.md) hold
-subgraphs, and are not listed.
+`ops/`. Grad ops and a few helpers have no builder. Ops that hold subgraphs, such as [`scan`](loops.md), are not
+listed.
 
 In a signature, `x?` is optional and `x...` is variadic. `x: constant` has a zero gradient, `x: index` holds integers or
 a mask, and of `x: shape` only the type is read. An attribute is shown with its default, if it has one.

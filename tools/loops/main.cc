@@ -1,34 +1,12 @@
-// Times a neural ODE's gradient and a tall Jacobian. ode_jax.py has the same ODE in JAX.
-#include <algorithm>
-#include <chrono>
-#include <cmath>
+// Times a neural ODE's gradient, a tall Jacobian and the transforms. ode_jax.py has the same ODE in JAX.
 #include <cstdio>
 
-#include <weft/weft.h>
+#include "timing.h"
 
 using namespace weft;
+using namespace weft::bench;
 
 namespace {
-
-double seconds_of(const std::function<void()>& action) {
-  const auto start = std::chrono::steady_clock::now();
-  action();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
-double best_seconds(Program& program, const std::vector<Tensor>& inputs, int runs) {
-  std::vector<Tensor> outputs = program(inputs);
-  double best = INFINITY;
-  for (int run = 0; run < runs; ++run) best = std::min(best, seconds_of([&] { program.run(inputs, outputs); }));
-  return best;
-}
-
-/// Starting numbers that any language can repeat.
-Tensor waves(const Sizes& sizes, double scale, DType dtype = f32) {
-  Tensor tensor(dtype, sizes);
-  for (int64_t i = 0; i < tensor.count(); ++i) tensor.set(i, scale * std::sin(static_cast<double>(i * i + 1)));
-  return tensor;
-}
 
 Program ode_gradient(bool recompute) {
   Parameters p;
@@ -79,6 +57,7 @@ int main() {
     time_ode(false);
     time_ode(true);
     time_jacobian();
+    time_transforms();
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "weft-loop-bench: %s\n", error.what());

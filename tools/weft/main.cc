@@ -52,7 +52,9 @@ class CommandLine {
                    "Take this value in place of the outputs; may be repeated"),
           add_list(command, "--gradient", model_.gradients, "Y X", "Add the output dY/dX, the gradient of Y's sum"),
           add_list(command, "--constant", model_.constants, "NAME=FILE", "Fix an ONNX input to an .npy file's tensor"),
-          add_list(command, "--shape", model_.shapes, "NAME=SIZES", "Declare an ONNX input anew: x=batch,3,224,224")}) {
+          add_list(command, "--shape", model_.shapes, "NAME=SIZES", "Declare an ONNX input anew: x=batch,3,224,224"),
+          command->add_option("--max-steps", model_.max_steps,
+                              "The most steps of an ONNX Loop without a trip count")}) {
       option->group("Changing the model");
     }
     return command;
@@ -88,7 +90,8 @@ class CommandLine {
     CLI::Option* values = add("--values", Listing::values, "List the values that have names");
     CLI::Option* nodes = add("--nodes", Listing::nodes, "List the nodes")->excludes(values);
     CLI::Option* dot = add("--dot", Listing::dot, "Write the graph for Graphviz")->excludes(values, nodes);
-    add("--parameters", Listing::parameters, "List the parameters that training would change")->excludes(values, nodes, dot);
+    add("--parameters", Listing::parameters, "List the parameters that training would change")
+        ->excludes(values, nodes, dot);
     command->callback([&] { show_model(std::cout, load_model(model_), listing_); });
   }
 

@@ -78,7 +78,7 @@ GraphModule read(const ModelFlags& flags) {
     require(flags.constants.empty() && flags.shapes.empty(), "--constant and --shape are for ONNX models");
     return load_graph(flags.path);
   }
-  OnnxOptions options{.constants = tensors_from(flags.constants, {})};
+  OnnxOptions options{.constants = tensors_from(flags.constants, {}), .max_steps = flags.max_steps};
   for (const std::string& flag : flags.shapes) {
     const auto [name, sizes] = name_and_value(flag);
     options.shapes[name] = shape_from(sizes);

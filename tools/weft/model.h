@@ -2,6 +2,7 @@
 #pragma once
 
 #include "weft/io/graph/graph_module.h"
+#include "weft/io/onnx/onnx.h"
 #include "weft/io/tensors/safetensors.h"
 
 namespace weft::tool {
@@ -13,6 +14,7 @@ struct ModelFlags {
   std::vector<std::string> shapes{};                             ///< NAME=SIZE,SIZE,...
   std::vector<std::pair<std::string, std::string>> gradients{};  ///< Of what, and by what.
   std::vector<std::string> values{};                             ///< In place of its outputs.
+  int64_t max_steps = OnnxOptions().max_steps;
 };
 
 /// Where the tensors for a model's inputs come from.

@@ -119,3 +119,29 @@ TEST_CASE("state that a run updates is refused") {
   CHECK(!std::filesystem::exists(folder / "model.onnx"));
   CHECK(reread({{x}, {{"y", dropout(x, 0.5, Rng(0))}}}).outputs().size() == 1);
 }
+
+TEST_CASE("branches, while loops and solvers are kept") {
+  const auto shrunk = [](const Value& row) {
+    const Value start = cond(
+        sum(row) > 1, [&] { return sqrt(sum(row)) * row; }, [&] { return sin(row); });
+    return while_loop(
+        start, [](const Value& y) { return norm(y) > 0.9; }, [](const Value& y) { return 0.7 * tanh(y); }, {9})[0];
+  };
+  check_kept([&](const Value& x) { return shrunk(x); });
+  check_kept([&](const Value& x) { return vmap(x, shrunk)[0]; });
+  check_kept([&](const Value& x) { return grad(vmap(x, shrunk)[0], x); });
+  const Value a = Graph().input("a", f32, {2});
+  const GraphModule root = reread({{a}, {{"x", find_root([&](const Value& x) { return x * x - a; }, ones_like(a))}}});
+  check_close(compile(root.inputs(), {grad(root["x"], root["a"])})(Tensor::from<float>({1, 4}))[0],
+              Tensor::from<float>({0.5, 0.25}));
+}
+
+TEST_CASE("a loop that runs out of steps still fails") {
+  const Value x = Graph().input("x", f32, {});
+  const Value y = while_loop(
+      x, [](const Value& a) { return a > 1; }, [](const Value& a) { return a / 2; }, {3})[0];
+  const GraphModule model = reread({{x}, {{"y", y}}});
+  Program program = compile(model.inputs(), model.outputs());
+  CHECK(program(Tensor::full(f32, {}, 8))[0].item<float>() == 1);
+  CHECK_THROWS_AS(program(Tensor::full(f32, {}, 9)), Error);
+}

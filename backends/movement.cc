@@ -1,5 +1,6 @@
 #include "weft/backends/movement.h"
 
+#include "weft/backends/loops/nest.h"
 #include "weft/core/tensor/strides.h"
 #include "weft/ops/checks.h"
 #include "weft/ops/shape/concat_op.h"
@@ -46,16 +47,40 @@ Movement plan_reshape(const KernelSetup& setup) {
   return {{{setup.inputs.size() - 1, x.sizes, {x.strides}, {row_major_strides(x.sizes)}}}};
 }
 
-Movement plan_view(const KernelSetup& setup, const std::optional<View>& view) {
-  return {{{0, setup.outputs[0].sizes, view.value(), {setup.outputs[0].strides}}}};
+template <auto view>
+Movement plan_view(const KernelSetup& setup) {
+  const Array& y = setup.outputs[0];
+  return {{{0, y.sizes, view(setup.op, setup.inputs[0], y.sizes).value(), {y.strides}}}};
+}
+
+/// Moves that are alike, and fill the output in evenly spaced parts, are one nest.
+template <auto plan>
+Nest moved_nest(const KernelSetup& setup) {
+  constexpr size_t max_parts = 16;
+  const auto [moves, zeroes_first] = plan(setup);
+  if (zeroes_first || moves.empty() || moves.size() > max_parts) return {};
+  Nest nest{moves[0].sizes};
+  ArrayAccess parts = nest.access(0, setup.outputs[0].dtype, moves[0].to.strides);
+  parts.length = std::ssize(moves);
+  parts.step = moves.size() > 1 ? moves[1].to.offset : 0;
+  for (int64_t k = 0; k < parts.length; ++k) {
+    if (moves[k].sizes != nest.sizes) return {};
+    ArrayAccess from = nest.access(moves[k].input, parts.dtype, moves[k].from.strides);
+    from.offset = moves[k].from.offset;
+    nest.store(parts, nest.load(from)).number = k;
+  }
+  return nest;
+}
+
+template <auto plan>
+MovementKernel moving(const char* name, KernelTraits traits = {}) {
+  traits.nest = moved_nest<plan>;
+  return {name, plan, traits};
 }
 
 template <auto view>
 MovementKernel viewing(const char* name) {
-  const auto plan = [](const KernelSetup& setup) {
-    return plan_view(setup, view(setup.op, setup.inputs[0], setup.outputs[0].sizes));
-  };
-  return {name, plan, {.view = view}};
+  return moving<plan_view<view>>(name, {.view = view});
 }
 
 Movement plan_slice_grad(const KernelSetup& setup) {
@@ -121,19 +146,19 @@ View sliced_view(const Op& op, const Array& x) {
 
 const std::vector<MovementKernel>& movement_kernels() {
   static const std::vector<MovementKernel> kernels = [] {
-    std::vector<MovementKernel> list{{"copy", plan_copy},
+    std::vector<MovementKernel> list{moving<plan_copy>("copy"),
                                      viewing<transpose_view>("transpose"),
                                      viewing<flip_view>("flip"),
                                      viewing<broadcast_view>("broadcast_to"),
                                      viewing<slice_view>("slice"),
-                                     {"slice_grad", plan_slice_grad},
-                                     {"concat", plan_concat},
+                                     {"slice_grad", plan_slice_grad, {.keeps_order = true}},
+                                     moving<plan_concat>("concat", {.keeps_order = true}),
                                      {"pixel_shuffle", plan_shuffle},
                                      {"pixel_unshuffle", plan_unshuffle},
                                      {"pixel_shuffle_grad", plan_unshuffle}};
     for (const char* name : {"reshape", "reshape_grad", "flatten", "flatten_with_xshape", "flatten_grad", "squeeze",
                              "squeeze_grad", "unsqueeze", "unsqueeze_grad"}) {
-      list.push_back({name, plan_reshape, {.view = reshape_view}});
+      list.push_back(moving<plan_reshape>(name, {.view = reshape_view}));
     }
     return list;
   }();

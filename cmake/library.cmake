@@ -54,11 +54,20 @@ endfunction()
 
 weft_sources(core/*.cc core/*/*.cc core/*/*/*.cc ops/*.cc ops/*/*.cc backends/*.cc backends/loops/*.cc autograd/*.cc
              autograd/*/*.cc io/*.cc io/tensors/*.cc io/graph/*.cc nn/*.cc nn/*/*.cc)
-weft_sources(backends/cpu/*.cc backends/cpu/passes/*.cc)
+weft_sources(backends/cpu/*.cc backends/cpu/nests/*.cc backends/cpu/passes/*.cc backends/machine/*.cc)
 weft_sources(INNER_LOOPS backends/cpu/kernels/*.cc backends/cpu/products/*.cc backends/cpu/simd/*.cc
              backends/cpu/winograd/*.cc)
 # Vector loops are built for AVX-512, AVX2 and the baseline. Their loops index fixed-size vectors, which rules out SVE.
 target_compile_definitions(weft PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  find_path(WEFT_XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
+  target_include_directories(weft SYSTEM PRIVATE ${WEFT_XBYAK_INCLUDE_DIR})
+  target_compile_definitions(weft PRIVATE Xbyak=WeftXbyak)
+  weft_sources(backends/machine/x86/*.cc)
+else()
+  weft_sources(backends/machine/other/*.cc)
+endif()
 
 if(WEFT_ONLY_THIS_CPU)
   target_compile_definitions(weft PRIVATE HWY_COMPILE_ONLY_STATIC)

@@ -1,6 +1,8 @@
 // What gradient rules and decompositions are written with: the public ops, the checks, and a few more functions.
 #pragma once
 
+#include <optional>
+
 #include "weft/ops/batch.h"
 #include "weft/ops/checks.h"
 #include "weft/ops/ops.h"
@@ -11,8 +13,11 @@ namespace weft::detail {
 Value reshaped(const Value& x, const Shape& shape);
 /// Whether the number survives conversion to the dtype, but for the rounding of floats.
 bool holds(DType dtype, const Scalar& number);
-/// Whether every element of `x` is known to be this number.
-bool is_filled_with(const Value& x, double number);
+/// The real number that every element of `x` is known to be, if there is one.
+std::optional<double> fill_of(const Value& x);
+
+/// The constant that `combine` makes of two floats without axes, if both are known. Otherwise Value().
+Value folded(const Value& x, const Value& y, double (*combine)(double, double));
 /// `take_along_axis` on the last axis, for one index in each row that may not be negative.
 Value pick_from_rows(const Value& rows, const Value& index);
 /// For each element, the product of the others in its row. It divides by nothing, so zeros are ordinary to any order.

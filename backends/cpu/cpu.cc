@@ -14,10 +14,10 @@ namespace {
 void rewrite(Schedule& schedule, const PlanOptions& options) {
   if (options.optimizations.regroup_products) regroup_products(schedule, options);
   if (options.optimizations.winograd) use_winograd(schedule, options);
-  if (options.optimizations.fuse) fuse_elementwise(schedule, name);
 }
 
 void rewrite_laid_out(Schedule& schedule, const PlanOptions& options) {
+  if (options.optimizations.fuse) fuse_nests(schedule, name);
   // The first value that is not finite must be found in the order of the ops, and not in that of the tiles.
   if (options.optimizations.tile && !options.trap_non_finite && schedule.devices().empty())
     tile_steps(schedule, options);
@@ -34,6 +34,7 @@ Values expand_node(const Graph& graph, const Node& node) {
 }
 
 BackendDef register_backend(KernelTable& kernels) {
+  limit_instruction_set();
   BackendDef backend{.name = name,
                      .expand = expand_node,
                      .rewrite = rewrite,
@@ -41,15 +42,14 @@ BackendDef register_backend(KernelTable& kernels) {
                      .describe_devices = describe_devices};
   kernels.add_backend(backend);
   register_adam_kernel(kernels);
+  register_attention_kernels(kernels);
   register_conv_kernels(kernels);
-  register_elementwise_kernels(kernels);
-  register_index_kernels(kernels);
   register_matmul_kernels(kernels);
   register_movement_kernels(kernels);
+  register_nest_kernels(kernels);
   register_pool_kernels(kernels);
   register_product_sum_kernel(kernels);
   register_random_kernels(kernels);
-  register_reduce_kernels(kernels);
   register_row_kernels(kernels);
   register_running_kernels(kernels);
   register_solve_kernels(kernels);

@@ -19,15 +19,14 @@ inline std::vector<DType> vector_dtypes() { return {f32, f64}; }
 inline std::vector<DType> every_dtype() { return {all_dtypes.begin(), all_dtypes.end()}; }
 
 void register_adam_kernel(KernelTable& kernels);
+void register_attention_kernels(KernelTable& kernels);
 void register_conv_kernels(KernelTable& kernels);
-void register_elementwise_kernels(KernelTable& kernels);
-void register_index_kernels(KernelTable& kernels);
 void register_matmul_kernels(KernelTable& kernels);
 void register_movement_kernels(KernelTable& kernels);
+void register_nest_kernels(KernelTable& kernels);
 void register_pool_kernels(KernelTable& kernels);
 void register_product_sum_kernel(KernelTable& kernels);
 void register_random_kernels(KernelTable& kernels);
-void register_reduce_kernels(KernelTable& kernels);
 void register_row_kernels(KernelTable& kernels);
 void register_running_kernels(KernelTable& kernels);
 void register_solve_kernels(KernelTable& kernels);

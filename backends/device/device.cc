@@ -9,8 +9,8 @@
 namespace weft::detail::device {
 namespace {
 
-// A step adds up to two inputs and an output to a chain, and each of those takes two of a kernel's arguments.
-constexpr size_t max_fused_steps = max_arguments / 6 - 1;
+// Each array takes two of a kernel's arguments, and a total as many again for its parts.
+constexpr FusionLimits fusion_limits{max_arguments / 4, true};
 
 bool has_float64(const Op& op, const InputTypes& inputs) {
   const auto is_wide = [](const TensorType& type) { return real_dtype(type.dtype) == f64; };
@@ -49,23 +49,21 @@ Launch call_routine(Stream::Routine routine, const Memory& first, const Memory& 
 void register_backend(KernelTable& kernels, const std::string& name, const std::function<Driver&()>& driver,
                       std::vector<std::string> (*describe_devices)()) {
   const auto rewrite = [name](Schedule& schedule, const PlanOptions& options) {
-    if (options.optimizations.fuse) fuse_elementwise(schedule, name, max_fused_steps);
+    if (options.optimizations.fuse) fuse_nests(schedule, name, fusion_limits);
   };
   kernels.add_backend({.name = name,
                        .fallback = cpu::name,
                        .expand = cpu::expand_node,
-                       .rewrite = rewrite,
+                       .rewrite_laid_out = rewrite,
                        .describe_devices = describe_devices,
                        .device = driver});
   const Registrar registrar(kernels, name, driver);
   register_conv_kernels(registrar);
-  register_elementwise_kernels(registrar);
-  register_index_kernels(registrar);
   register_matmul_kernels(registrar);
   register_movement_kernels(registrar);
+  register_nest_kernels(registrar);
   register_pool_kernels(registrar);
   register_random_kernels(registrar);
-  register_reduce_kernels(registrar);
   register_running_kernels(registrar);
 }
 

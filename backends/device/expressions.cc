@@ -11,9 +11,11 @@ std::string expression(ScalarOp op, DType dtype, std::vector<std::string> operan
   return message(pattern, operands[0], operands[1], operands[2], type_name(real_dtype(dtype)));
 }
 
-std::string accumulation(DType dtype, const std::string& term) {
-  if (!is_inexact(dtype)) return message("total = {};", expression(ScalarOp::add, dtype, {"total", term}));
-  return message("total = sum_{}(total, &excess, {});", type_name(dtype), term);
+std::string accumulation(ScalarOp op, DType dtype, const std::string& term, const std::string& suffix) {
+  const std::string total = "total" + suffix;
+  if (op != ScalarOp::add || !is_inexact(dtype))
+    return message("{} = {};", total, expression(op, dtype, {total, term}));
+  return message("{0} = sum_{1}({0}, &excess{2}, {3});", total, type_name(dtype), suffix, term);
 }
 
 std::string converted(const std::string& value, DType from, DType to) {

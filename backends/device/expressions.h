@@ -11,8 +11,9 @@ namespace weft::detail::device {
 /// The op applied to operands, of which the last has `dtype`. Operands must be safe to evaluate twice.
 std::string expression(ScalarOp op, DType dtype, std::vector<std::string> operands);
 
-/// A statement that adds `term` to the variable `total`. The variable `excess` starts at 0, and keeps a long sum right.
-std::string accumulation(DType dtype, const std::string& term);
+/// A statement that combines `term` into the variable `total`. The variable `excess` starts at 0, and keeps a long sum
+/// right. Both names end in `suffix`.
+std::string accumulation(ScalarOp op, DType dtype, const std::string& term, const std::string& suffix = "");
 
 /// What `cast` makes of a value.
 std::string converted(const std::string& value, DType from, DType to);

@@ -12,7 +12,7 @@ namespace {
 // It leaves room for sums of a few such numbers.
 constexpr int64_t max_narrow_index = int64_t{1} << 28;
 // Further numbers are written into the text, which leaves room for the buffers that follow them.
-constexpr size_t max_arguments_with_numbers = max_arguments - 16;
+constexpr size_t max_arguments_with_numbers = max_arguments / 2;
 // What cuDNN and vector loads like best.
 constexpr int64_t scratch_alignment = 256;
 
@@ -30,11 +30,6 @@ Memory Memory::scratch(KernelSetup& setup, DType dtype, int64_t count) {
   const int64_t start = round_up(setup.scratch_bytes, scratch_alignment);
   setup.scratch_bytes = start + count * size_of(dtype);
   return {Kind::scratch, 0, dtype, start};
-}
-
-Memory Memory::as_bits() const {
-  const int64_t bytes = size_of(dtype);
-  return {kind, position, bytes == 1 ? u8 : bytes == 2 ? i16 : bytes == 4 ? i32 : bytes == 8 ? i64 : c128, byte_offset};
 }
 
 std::byte* Memory::address(const KernelCall& call) const {
@@ -106,9 +101,9 @@ std::vector<std::string> KernelSource::offsets(const std::string& position, cons
   return offsets;
 }
 
-std::string KernelSource::failure(std::string problem, const std::string& value) {
+std::string KernelSource::failure(std::string problem, const std::string& value, const Origin& origin) {
   can_fail_ = true;
-  const int64_t site = stream_of(setup_).add_fault(*setup_.device->origin, std::move(problem));
+  const int64_t site = stream_of(setup_).add_fault(origin, std::move(problem));
   return message("report(fault, {}, {});", unnamed_number(site), value);
 }
 

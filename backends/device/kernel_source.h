@@ -14,6 +14,12 @@ inline constexpr size_t max_arguments = 128;
 
 inline Stream& stream_of(const KernelSetup& setup) { return static_cast<Stream&>(*setup.device->queue); }
 
+/// The integer, or pair of them, that has the size of a dtype.
+inline DType bits_dtype(DType dtype) {
+  const int64_t bytes = size_of(dtype);
+  return bytes == 1 ? u8 : bytes == 2 ? i16 : bytes == 4 ? i32 : bytes == 8 ? i64 : c128;
+}
+
 /// Elements in the memory of a step.
 struct Memory {
   enum class Kind { input, output, scratch };
@@ -30,7 +36,7 @@ struct Memory {
 
   Memory shifted(int64_t elements) const { return {kind, position, dtype, byte_offset + elements * size_of(dtype)}; }
   /// The same memory as integers of the same size, so that kernels which only move it serve many dtypes.
-  Memory as_bits() const;
+  Memory as_bits() const { return {kind, position, bits_dtype(dtype), byte_offset}; }
   std::byte* address(const KernelCall& call) const;
 };
 
@@ -46,10 +52,13 @@ class KernelSource {
   void number(std::string_view name, int64_t value);
   void numbers(std::initializer_list<std::pair<std::string_view, int64_t>> named);
 
+  /// The same, under a name that it returns.
+  std::string unnamed_number(int64_t value);
+
   /// For each array of the nest, an expression for its offset in the `position`th iteration.
   std::vector<std::string> offsets(const std::string& position, const LoopNest& nest);
   /// A statement that makes the run fail. `problem` has a `{}` for the integer `value`.
-  std::string failure(std::string problem, const std::string& value);
+  std::string failure(std::string problem, const std::string& value, const Origin& origin);
 
   /// Adds a line to the body. It has a `{}` for each argument, and doubles its own braces.
   template <class... Args>
@@ -62,8 +71,6 @@ class KernelSource {
   Launch finish();
 
  private:
-  std::string unnamed_number(int64_t value);
-
   const KernelSetup& setup_;
   int64_t items_;
   int64_t largest_;  // Of all counts and offsets.

@@ -1,12 +1,23 @@
 #pragma once
 
+#include <string>
+
 #include "weft/core/plan/schedule.h"
 
 namespace weft::detail {
 
-/// Replaces chains of elementwise steps of one size with one step of the backend's "fused" kernel. Only steps whose
-/// kernel has `formula_may_overwrite` among its traits take part.
-/// Beyond the default `max_steps`, a chain's temporaries no longer fit in a CPU's first cache.
-void fuse_elementwise(Schedule& schedule, const std::string& backend, size_t max_steps = 32);
+/// What one kernel of a backend can do.
+struct FusionLimits {
+  size_t max_arrays = 128;
+  /// If set, a kernel reduces one set of loops, and constants stay out of its code.
+  bool on_device = false;
+};
+
+/// Replaces steps whose kernels are loop nests with fewer steps of the backend's "fused" kernel. The schedule has its
+/// layouts, so a view is only another way to step through a buffer.
+///
+/// A step joins those whose results it reads element for element. A large value that is cheaper to compute than to
+/// load is not kept: each reader computes it anew. Last, nests that pass over the same large array become one.
+void fuse_nests(Schedule& schedule, const std::string& backend, FusionLimits limits = {});
 
 }  // namespace weft::detail

@@ -14,7 +14,7 @@ namespace weft::detail {
 
 // clang-format off
 enum class ScalarOp : uint8_t {
-  zero, cast, where,
+  cast, where,
   equal, not_equal, less, less_equal, maximum, minimum, sign, relu,
   add, subtract, multiply, divide, neg, abs, pow, floor_divide, remainder, floor, ceil, round, complex, conj, imag,
   sqrt, exp, expm1, log, log1p, sin, cos, tan, asin, acos, atan, atan2, sinh, cosh, tanh, asinh, sigmoid, erf,
@@ -40,7 +40,7 @@ struct ScalarRow {
 };
 
 /// Calls `row` with each row and its meaning. The meaning's parameters give the op's arity and its kinds of dtype.
-/// The first three have none, and each target spells them out. The last ones are short cuts that only vector loops
+/// The first two have none, and each target spells them out. The last ones are short cuts that only vector loops
 /// take.
 template <class Visitor>
 void for_each_scalar_op(const Visitor& row) {
@@ -52,7 +52,6 @@ void for_each_scalar_op(const Visitor& row) {
   };
 
   // clang-format off
-  row({zero, "zero", 1}, nullptr);
   row({cast, "cast", 1}, nullptr);
   row({where, "where", 1, ordered_c("{0} ? {1} : {2}", "{0} ? {1} : {2}")}, nullptr);
 
@@ -78,7 +77,7 @@ void for_each_scalar_op(const Visitor& row) {
       [](Number auto x, auto y) { return Subtract()(x, y); });
   row({multiply, "multiply", 1, {"{0} * {1}", "(u64){0} * (u64){1}", "{0} & {1}", "product_{3}({0}, {1})"}},
       Multiply());
-  row({divide, "divide", 1, {"{0} / {1}", {}, {}, "quotient_{3}({0}, {1})"}},
+  row({divide, "divide", 3, {"{0} / {1}", {}, {}, "quotient_{3}({0}, {1})"}},
       [](Inexact auto x, auto y) { return x / y; });
   row({neg, "neg", 1, {"-{0}", "0 - (u64){0}", {}, "complex_{3}(-{0}.re, -{0}.im)"}},
       [](Number auto x) { return Negate()(x); });
@@ -98,7 +97,7 @@ void for_each_scalar_op(const Visitor& row) {
       [](ComplexElement auto z) { return std::conj(z); });
   row({imag, "imag", 1, {.complexes = "{0}.im"}}, [](ComplexElement auto z) { return z.imag(); });
 
-  row({sqrt, "sqrt", 1, {"sqrt({0})"}}, [](Inexact auto x) { return std::sqrt(x); });
+  row({sqrt, "sqrt", 3, {"sqrt({0})"}}, [](Inexact auto x) { return std::sqrt(x); });
   row({exp, "exp", slow, {"exp({0})"}}, [](Inexact auto x) { return std::exp(x); });
   row({expm1, "expm1", slow, {"expm1({0})"}}, [](Inexact auto x) { return exp_less_one(x); });
   row({log, "log", slow, {"log({0})"}}, [](Inexact auto x) { return std::log(x); });

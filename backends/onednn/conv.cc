@@ -80,9 +80,7 @@ std::string decline(const Op& op, const InputTypes& inputs) {
 }
 
 /// The cpu backend widens bfloat16, and fills few lanes of a vector when each group has one channel.
-bool worth_borrowing(const Op& op, const InputTypes& inputs) {
-  return inputs[0]->dtype == bf16 || (op.get<Convolution>().groups > 1 && inputs[1]->dim(1) == 1);
-}
+bool worth_borrowing(const Op& /*op*/, const InputTypes& inputs) { return inputs[0]->dtype == bf16; }
 
 }  // namespace
 

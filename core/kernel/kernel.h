@@ -53,7 +53,9 @@ struct KernelSetup {
   int threads = 1;            ///< The most threads that it may use.
   int64_t scratch_bytes = 0;  ///< The kernel sets this to the temporary memory that it needs.
 
-  const detail::DeviceSetup* device = nullptr;  ///< Not public API.
+  // The rest is not public API.
+  const detail::DeviceSetup* device = nullptr;
+  bool machine_code = false;
 };
 
 /// The memory of one run of a kernel. Absent and shape-only inputs are null.

@@ -13,6 +13,7 @@ namespace weft::detail {
 
 class Device;
 struct Cut;
+struct Nest;
 struct Schedule;
 
 struct PlanOptions {
@@ -40,6 +41,13 @@ struct KernelTraits {
   bool (*worth_borrowing)(const Op& op, const InputTypes& inputs) = nullptr;
   /// Set if the kernel can be run on parts of its arrays, on several threads at once. Lists the ways to cut them.
   std::vector<Cut> (*cuts)(const KernelSetup& setup) = nullptr;
+  /// Set if the kernel is a loop nest, which can be fused with others. Returns one without terms if it is not after
+  /// all.
+  Nest (*nest)(const KernelSetup& setup) = nullptr;
+  /// Set if a printed plan should show more of a step than its op. Returns whole lines.
+  std::string (*describe)(const KernelSetup& setup) = nullptr;
+  /// Whether its outputs should have their axes in the order in which those of an input lie in memory.
+  bool keeps_order = false;
   /// Whether its memory is that of its backend's device. Any other kernel runs on the host, whatever its backend.
   bool on_device = false;
 };

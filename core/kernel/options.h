@@ -12,9 +12,10 @@ struct Optimizations {
   bool tile = true;              ///< Take a batch through many ops a few rows at a time, each thread its own rows.
   bool regroup_products = true;  ///< Run matrix products that are added up as one, and pack shared operands once.
   bool winograd = true;          ///< Convolve by 3 x 3 with fewer products.
+  bool machine_code = true;      ///< Compile loops for this CPU, where they would otherwise be interpreted.
 
   /// All off: each node runs its own kernel.
-  static Optimizations none() { return {false, false, false, false, false, false, false, false}; }
+  static Optimizations none() { return {false, false, false, false, false, false, false, false, false}; }
 };
 
 }  // namespace weft

@@ -84,24 +84,28 @@ class LayoutAssigner {
     if (!std::ranges::all_of(step.outputs, [&](SlotId output) { return is_small(output); })) unfold(step);
     if (idle) step.when = Step::When::never;
 
-    const Strides followed = layout == Layout::any ? strides_to_follow(step) : Strides{};
+    const bool follows = layout == Layout::any && (step.op.signature().traits.elementwise || step.traits().keeps_order);
     for (const SlotId output : step.outputs) {
       allocate(output, layout, idle ? nullptr : schedule_.device_of(step));
-      if (!followed.empty()) slot(output).array.strides = followed;
+      if (follows && !leaves_plan_[output]) follow_order(step, slot(output).array);
     }
   }
 
-  /// An elementwise step keeps the memory order of its inputs, so that channels stay last from layer to layer.
-  Strides strides_to_follow(const Step& step) {
-    if (!step.op.signature().traits.elementwise) return {};
-    if (std::ranges::any_of(step.outputs, [&](SlotId output) { return leaves_plan_[output]; })) return {};
-    const Sizes& sizes = slot(step.outputs[0]).array.sizes;
-    for (size_t i = 0; i < step.inputs.size(); ++i) {
+  /// Gives an output the memory order of the likest input, so that channels stay last from layer to layer.
+  void follow_order(const Step& step, Array& output) {
+    const Array* model = nullptr;
+    for (size_t i = 0; i < step.inputs.size() && output.sizes.size() > 1; ++i) {
       if (!step.reads(i)) continue;
       const Array& input = slot(step.inputs[i]).array;
-      if (input.sizes == sizes && is_dense(sizes, input.strides)) return input.strides;
+      bool orders_all = input.sizes.size() == output.sizes.size();
+      for (size_t axis = 0; orders_all && axis < input.sizes.size(); ++axis) {
+        orders_all = output.sizes[axis] == 1 || (input.sizes[axis] > 1 && input.strides[axis] != 0);
+      }
+      if (orders_all && (model == nullptr || (model->sizes != output.sizes && input.sizes == output.sizes)))
+        model = &input;
     }
-    return {};
+    if (model == nullptr || same_places(output.sizes, model->strides, output.strides)) return;
+    output.strides = dense_strides(output.sizes, memory_order(model->strides));
   }
 
   void allocate(SlotId id, Layout layout, Device* device) {

@@ -24,7 +24,10 @@ Device* only_device(const std::vector<Schedule>& bodies) {
 class Lowering {
  public:
   Lowering(const Computation& computation, const KernelTable& table, const PlanOptions& options)
-      : computation_(computation), graph_(Access::data(computation.graph)), options_(options), schedule_{&table, {}} {
+      : computation_(computation),
+        graph_(Access::data(computation.graph)),
+        options_(options),
+        schedule_{&table, {}, options.optimizations.machine_code} {
     const BackendDef& backend = table.backend(options.backend);
     schedule_.host = backend.fallback.empty() ? backend.kernels_of : backend.fallback;
   }

@@ -74,7 +74,7 @@ Step Schedule::copy_step(SlotId source, Sizes strides, const Origin& origin) {
 }
 
 KernelSetup Schedule::setup_of(const Step& step, int threads) const {
-  KernelSetup setup{step.op, {}, {}, threads};
+  KernelSetup setup{.op = step.op, .inputs = {}, .outputs = {}, .threads = threads, .machine_code = machine_code};
   setup.inputs.reserve(step.inputs.size());
   for (const SlotId input : step.inputs) {
     setup.inputs.push_back(input != none ? slots[input].array : Array{});

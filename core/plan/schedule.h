@@ -17,7 +17,7 @@ inline constexpr int32_t none = -1;
 
 /// A block of memory.
 struct Buffer {
-  /// A buffer that only the parts of one step use is `inner`, and that step's kernel finds room for it.
+  /// A buffer whose value never leaves one step is `inner`. That step's kernel finds room for it, if it needs any.
   enum class Kind { arena, input, output, parameter, constant, inner };
 
   Kind kind = Kind::arena;
@@ -59,6 +59,8 @@ struct Step {
   Origin origin;
   When when = When::each_run;
   std::vector<Step> parts{};  ///< The steps that its kernel runs, and blames for errors, if it stands for several.
+  /// The ops that were fused into it, if any. Its kernel then gives errors their blame.
+  std::vector<Origin> members{};
   std::shared_ptr<const Subgraphs> subgraphs{};  ///< Set if its op is a SubgraphOp.
 
   const KernelTraits& traits() const { return entry->kernel->traits; }
@@ -76,6 +78,7 @@ struct Schedule {
 
   const KernelTable* table;
   std::string host;  ///< The backend whose kernels copy in host memory.
+  bool machine_code = false;
   std::vector<Step> steps{};
   std::vector<Slot> slots{};
   std::vector<Buffer> buffers{};

@@ -46,6 +46,21 @@ void launch(const Instruction& instruction) {
   blaming(*instruction.step, [&] { (*instruction.launch)(instruction.call); });
 }
 
+std::string line_label(const Origin& origin) {
+  if (origin.where.file == nullptr) return "";
+  const std::string_view path = origin.where.file;
+  return message("{}:{}", path.substr(path.rfind('/') + 1), origin.where.line);
+}
+
+std::string distinct(std::span<const Origin> origins, std::string (*label_of)(const Origin&)) {
+  std::vector<std::string> labels;
+  for (const Origin& origin : origins) {
+    std::string label = label_of(origin);
+    if (!label.empty() && std::ranges::count(labels, label) == 0) labels.push_back(std::move(label));
+  }
+  return join(labels);
+}
+
 double microseconds_now() {
   return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
@@ -61,7 +76,9 @@ void run_timed(const Step& step, const Launch& launch, KernelCall call, Queue* q
   const double duration = microseconds_now() - start;
   if (profile.events.size() > earlier) return;
   const Origin& origin = step.origin;
-  profile.events.push_back({step.entry->key, op_label(origin), origin.scope ? *origin.scope : "", start, duration});
+  const std::span<const Origin> origins = step.members.empty() ? std::span(&origin, 1) : step.members;
+  profile.events.push_back({step.entry->key, distinct(origins, op_label), origin.scope ? *origin.scope : "", start,
+                            duration, distinct(origins, line_label)});
 }
 
 Interpreter::Interpreter(const Schedule& schedule, const std::vector<Instruction>& instructions) {

@@ -53,7 +53,7 @@ auto blaming(const Step& step, const Action& action) {
   try {
     return action();
   } catch (const Error& error) {
-    if (!step.parts.empty() || step.subgraphs) throw;
+    if (!step.parts.empty() || !step.members.empty() || step.subgraphs) throw;
     fail_at(step.origin, error.what());
   }
 }

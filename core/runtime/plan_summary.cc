@@ -39,6 +39,13 @@ std::string definition_text(const Schedule& schedule, SlotId id) {
   return message("{} @ {}{}", text, prefix_of(buffer.device), place_text(buffer));
 }
 
+std::string indented(const std::string& text) {
+  std::istringstream lines(text);
+  std::string result;
+  for (std::string line; std::getline(lines, line);) result += "    " + line + "\n";
+  return result;
+}
+
 std::string step_text(const Schedule& schedule, const Step& step) {
   std::vector<std::string> outputs, inputs;
   for (const SlotId output : step.outputs) {
@@ -51,16 +58,16 @@ std::string step_text(const Schedule& schedule, const Step& step) {
   const char* when = step.when == Step::When::never         ? ", elided"
                      : step.when == Step::When::at_planning ? ", folded"
                                                             : "";
-  return message("{} = {}({})  # {}{}{}\n", join(outputs), step.op, join(inputs), step.entry->key, when,
-                 step.origin.scope ? ", in " + *step.origin.scope : "");
+  const std::string line = message("{} = {}({})  # {}{}{}\n", join(outputs), step.op, join(inputs), step.entry->key,
+                                   when, step.origin.scope ? ", in " + *step.origin.scope : "");
+  return step.traits().describe != nullptr ? line + indented(step.traits().describe(schedule.setup_of(step, 1))) : line;
 }
 
 void add_body(const PlanSummary& body, PlanSummary& summary) {
   summary.kernels.insert(summary.kernels.end(), body.kernels.begin(), body.kernels.end());
   summary.arena_bytes += body.arena_bytes;
   summary.peak_live_bytes += body.peak_live_bytes;
-  std::istringstream lines(body.text);
-  for (std::string line; std::getline(lines, line);) summary.text += "    " + line + "\n";
+  summary.text += indented(body.text);
 }
 
 }  // namespace
@@ -84,7 +91,7 @@ PlanSummary Plan::summary() const {
     }
     for (const Step& part : step.parts) {
       summary.kernels.push_back(part.entry->key);
-      summary.text += "    " + step_text(schedule_, part);
+      summary.text += indented(step_text(schedule_, part));
     }
   }
   for (const Place& place : places_) {

@@ -11,11 +11,19 @@ bool holds(DType dtype, const Scalar& number) {
   return Tensor::full(dtype, {}, number).item<std::complex<double>>() == number.as<std::complex<double>>();
 }
 
-bool is_filled_with(const Value& x, double number) {
+std::optional<double> fill_of(const Value& x) {
   const Node* node = &producer(unwidened(x));
   if (node->op.get_if<BroadcastTo>() != nullptr) node = &Access::data(x).nodes[node->inputs[0].node];
   const auto* constant = node->op.get_if<ConstantOp>();
-  return constant != nullptr && constant->value.count() == 1 && constant->value.item<std::complex<double>>() == number;
+  if (constant == nullptr || constant->value.count() != 1) return std::nullopt;
+  const auto number = constant->value.item<std::complex<double>>();
+  return number.imag() == 0 ? std::optional(number.real()) : std::nullopt;
+}
+
+Value folded(const Value& x, const Value& y, double (*combine)(double, double)) {
+  if (x.rank() + y.rank() > 0 || (x.dtype() != f32 && x.dtype() != f64)) return {};
+  const std::optional<double> a = fill_of(x), b = fill_of(y);
+  return a && b ? x.graph().constant(Tensor::full(x.dtype(), {}, combine(*a, *b))) : Value();
 }
 
 void register_constant_ops(OpRegistry& ops) { ops.add<Iota, SizeValue>(); }

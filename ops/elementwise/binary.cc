@@ -1,5 +1,6 @@
 #include "weft/ops/elementwise/binary.h"
 
+#include <cmath>
 #include <limits>
 
 #include "weft/ops/builtin.h"
@@ -142,7 +143,7 @@ struct Monomial {
                   },
                   [&] { return sum_to(pow_exponent_gradient(x, where(c == 0, 0, y), b.output(), dz), y.shape()); });
   }
-  Value decompose(V c, V x, V y) const { return c * pow(x, where(c == 0, 0, y)); }
+  Value decompose(V c, V x, V y) const { return c * pow(x, fill_of(c).value_or(0) != 0 ? y : where(c == 0, 0, y)); }
 };
 
 Value pow_base_gradient(V x, V y, V /*z*/, V dz) { return dz * conj(apply_op(Monomial{}, {y, x, y - 1})); }
@@ -159,19 +160,34 @@ Value floored_quotient(V x, V y, V z) { return round(where(z == y, -1, (x - wher
 
 /// `x`, if `unit` is all ones and multiplying by it changes neither NaN nor shape.
 Value unless_scaled(V x, V unit) {
-  return is_filled_with(unit, 1) && !is_complex(x.dtype()) && may_broadcast_to(unit.shape(), x.shape()) ? x : Value();
+  return fill_of(unit) == 1 && !is_complex(x.dtype()) && may_broadcast_to(unit.shape(), x.shape()) ? x : Value();
 }
 
 Value cheaper_product(V x, V y) {
   const Value plain = unless_scaled(x, y);
-  return plain.defined() ? plain : unless_scaled(y, x);
+  if (plain.defined()) return plain;
+  const Value constant = folded(x, y, [](double a, double b) { return a * b; });
+  return constant.defined() ? constant : unless_scaled(y, x);
 }
 
+/// A small whole power as products.
 Value cheaper_power(V x, V y) {
-  return is_filled_with(y, 2) && may_broadcast_to(y.shape(), x.shape()) ? x * x : Value();
+  constexpr double largest = 8;
+  const double exponent = fill_of(y).value_or(infinity);
+  const bool is_exact = exponent == 2 || (is_integer(x.dtype()) && exponent > 0);
+  if (std::abs(exponent) > largest || exponent != std::trunc(exponent) || !may_broadcast_to(y.shape(), x.shape()) ||
+      !(is_exact || x.dtype() == f32 || x.dtype() == f64)) {
+    return {};
+  }
+  if (exponent == 0) return ones_like(x);
+  Value base = exponent < 0 ? 1 / x : x, result;
+  for (auto bits = static_cast<int>(std::abs(exponent));; base = base * base) {
+    if (bits % 2 == 1) result = result.defined() ? result * base : base;
+    if ((bits /= 2) == 0) return result;
+  }
 }
 
-Value smoothed_power(V x, V y) { return is_norm(x) && y.rank() == 0 ? cheaper_power(x, y) : Value(); }
+Value smoothed_power(V x, V y) { return is_norm(x) && y.rank() == 0 && fill_of(y) == 2 ? x * x : Value(); }
 
 void add_binary(OpRegistry& ops, const std::string& name, const Binary& row) {
   ops.add(Op(parse_signature(name + "(x, y) -> z", {.elementwise = true}), row));

@@ -2,6 +2,7 @@
 
 #include "weft/ops/builtin.h"
 #include "weft/ops/elementwise/subtract_op.h"
+#include "weft/ops/rules.h"
 
 namespace weft {
 namespace detail {
@@ -14,6 +15,10 @@ struct Subtract : Aligned {
   TensorType infer(const TensorType& x, const TensorType& y) const {
     require_kind(x, numbers);
     return broadcast(x, y);
+  }
+  // The exponents of a power's derivatives stay known.
+  Value simplify(const Value& x, const Value& y) const {
+    return folded(x, y, [](double a, double b) { return a - b; });
   }
   // An operand whose gradient is not wanted has no say in the shapes, so dout stands in for it.
   Gradients gradient(const Backward& b) const {

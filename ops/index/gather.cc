@@ -102,6 +102,19 @@ Gradients TakeAlongAxis::gradient(const Backward& b) const {
   return {apply_op(AddAlongAxis{*this}, {zeros_like(b.input()), b.input(1), b.dout()})};
 }
 
+Value AddAlongAxis::decompose(const Value& x, const Value& index, const Value& values) const {
+  if (spans(x.type(), index.type())) return {};
+  const auto padded = [&](Value part) {
+    for (int64_t k = 0; k < x.rank(); ++k) {
+      Shape rest = part.shape();
+      rest[k] = x.dim(k) - rest[k];
+      if (k != normalize_axis(axis, x.type())) part = concat({part, zeros(x.graph(), rest, part.dtype())}, k);
+    }
+    return part;
+  };
+  return apply_op(*this, {x, padded(index), padded(values)});
+}
+
 Value pick_from_rows(const Value& rows, const Value& index) {
   return reshaped(apply_op(TakeAlongAxis{{-1, false}}, {rows, unsqueeze(index, {-1})}), index.shape());
 }

@@ -71,6 +71,12 @@ struct AddAlongAxis : Indexing {
   Gradients gradient(const Backward& b) const {
     return {b.dout(), {}, apply_op(TakeAlongAxis{*this}, {b.dout(), b.input(1)})};
   }
+  /// Whether the index is as long as x on all other axes, as kernels need it to be.
+  bool spans(const TensorType& x, TensorType index) const {
+    index.shape[normalize_axis(axis, x)] = x.dim(axis);
+    return index.shape == x.shape;
+  }
+  Value decompose(const Value& x, const Value& index, const Value& values) const;
   Values batch(const Batch& b) const { return b.along(*this); }
 };
 

@@ -13,3 +13,7 @@ older_cpu_test(qemu-sse2 qemu64 cpu --every 3)
 if(WEFT_HAS_ONEDNN)
   older_cpu_test(qemu-avx2-onednn Haswell,check=off onednn --only "^products|^layers|slice")
 endif()
+
+add_test(NAME conformance/no-executable-memory COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/conformance/check.py
+         --run "'${CMAKE_CURRENT_SOURCE_DIR}/conformance/without_machine_code.py' '$<TARGET_FILE:weft-command>' eval" ${cases})
+set_tests_properties(conformance/no-executable-memory PROPERTIES SKIP_REGULAR_EXPRESSION "cannot refuse executable")

@@ -1,6 +1,8 @@
 // What the conformance cases are too small to reach: the libraries, split reductions and the limits of a kernel.
+#include <cstdlib>
 #include <set>
 
+#include "backends/random_nests.h"
 #include "tested_device.h"
 
 using namespace weft;
@@ -167,4 +169,25 @@ TEST_CASE("sizes beyond 32 bits") {
     return {slice(rows, many - 2, many) * 2, avg_pool2d(reshape(v[0], {1, 1, 1, 3}), 1, {.stride = 1 << 30})};
   };
   check_as_on_cpu(last_of_many, normals({{3}}), 0);
+}
+
+TEST_CASE("random nests give on the device what they give on the cpu") {
+  if (!has_device()) return;
+  const char* given = std::getenv("WEFT_RANDOM_GRAPHS");  // NOLINT(concurrency-mt-unsafe)
+  for (uint64_t seed = 0; seed < (given != nullptr ? std::stoull(given) : 8); ++seed) {
+    CAPTURE(seed);
+    const RandomNests nests(seed);
+    nests.check({.backend = tested_device(), .strict = true}, nests.run({.backend = Backend::cpu}));
+  }
+}
+
+TEST_CASE("long walks and scatters, which many work items share, give what one would") {
+  if (!has_device()) return;
+  const Rng rng(0);
+  check_as_on_cpu(
+      [](const Values& v) {
+        const Value rows = reshape(v[0], {-1, 2}), sums = index_add(zeros(rows.graph(), {40, 2}), v[1], rows);
+        return Values{argmax(v[0], 1), argmin(rows, 0), cumsum(v[0], 1), cumsum(rows, 0), sums};
+      },
+      {rng.integers({2, 5000}, -50, 50).to(f32), rng.integers({5000}, 0, 40)}, 0);
 }

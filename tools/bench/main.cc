@@ -37,6 +37,18 @@ double seconds_per_step(const std::function<double()>& step) {
   return times[times.size() / 2];
 }
 
+/// Attention counts as a product, and so does the packing of operands.
+double share_outside_products(const Profile& profile) {
+  const std::array words{"matmul", "linear", "product", "pack", "conv", "winograd", "attention"};
+  double all = 0, other = 0;
+  for (const Profile::Event& event : profile.events) {
+    all += event.duration_us;
+    const auto is_in_name = [&](const char* word) { return event.kernel.name.find(word) != std::string::npos; };
+    if (std::ranges::none_of(words, is_in_name)) other += event.duration_us;
+  }
+  return other / all;
+}
+
 void measure(const std::string& name, const Options& options) {
   const double start = now();
   const bench::Workload workload = bench::make_workload(name, parse_dtype(options.dtype));
@@ -50,11 +62,13 @@ void measure(const std::string& name, const Options& options) {
   const double first_step = now() - start;
   while (losses.size() < checked_steps) losses.push_back(step());
 
-  const nlohmann::ordered_json row{{"workload", name},
-                                   {"peer", "weft"},
-                                   {"step_us", std::round(seconds_per_step(step) * 1e7) / 10},
-                                   {"first_step_s", std::round(first_step * 1e3) / 1e3},
-                                   {"losses", losses}};
+  const nlohmann::ordered_json row{
+      {"workload", name},
+      {"peer", "weft"},
+      {"step_us", std::round(seconds_per_step(step) * 1e7) / 10},
+      {"first_step_s", std::round(first_step * 1e3) / 1e3},
+      {"other_share", std::round(100 * share_outside_products(program.profile(workload.batch, 20))) / 100},
+      {"losses", losses}};
   std::cout << row.dump() << '\n' << std::flush;
   if (options.plan) std::cerr << program.plan(workload.batch).text;
   if (options.profile) std::cerr << program.profile(workload.batch, 50).table();
@@ -78,7 +92,8 @@ int run(int argc, char** argv) {
                                               {"in_place", &on.in_place},
                                               {"tile", &on.tile},
                                               {"regroup_products", &on.regroup_products},
-                                              {"winograd", &on.winograd}};
+                                              {"winograd", &on.winograd},
+                                              {"machine_code", &on.machine_code}};
   std::vector<std::string> without;
   app.add_option("--without", without, "An optimisation to switch off")
       ->allow_extra_args(false)

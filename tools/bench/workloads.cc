@@ -30,10 +30,37 @@ Specs layers(const Sizes& widths) {
 
 Specs conv(int64_t in, int64_t out, int64_t k) { return {{{out, in, k, k}, in * k * k}, {{out}, in * k * k}}; }
 
+Specs norm(int64_t width) { return {{{width}, 0}, {{width}, width}}; }
+Specs matrix(int64_t in, int64_t out) { return {{{out, in}, in}}; }
+
 Specs gpt_parameters() {
-  const Specs norm{{{128}, 0}, {{128}, 128}};
-  const Specs block = norm + layers({128, 384}) + layers({128, 128}) + norm + layers({128, 512, 128});
-  return Specs{{{256, 128}, 128}, {{64, 128}, 128}} + block + block + block + block + norm + layers({128, 256});
+  const Specs block = norm(128) + layers({128, 384}) + layers({128, 128}) + norm(128) + layers({128, 512, 128});
+  return Specs{{{256, 128}, 128}, {{64, 128}, 128}} + block + block + block + block + norm(128) + layers({128, 256});
+}
+
+Specs resnet_parameters() {
+  const auto layer = [](int64_t in, int64_t out, int64_t k) { return Specs{conv(in, out, k)[0]} + norm(out); };
+  const auto halving = [&](int64_t in) {
+    return layer(in, 2 * in, 3) + layer(2 * in, 2 * in, 3) + layer(in, 2 * in, 1);
+  };
+  return layer(3, 16, 3) + layer(16, 16, 3) + layer(16, 16, 3) + halving(16) + halving(32) + layers({64, 10});
+}
+
+Specs unet_parameters() {
+  const auto block = [](int64_t in, int64_t out) {
+    return conv(in, out, 3) + norm(out) + conv(out, out, 3) + norm(out);
+  };
+  return block(3, 16) + block(16, 32) + block(32, 64) + block(96, 32) + block(48, 16) + conv(16, 3, 1);
+}
+
+Specs llama_parameters() {
+  const Specs scale{{{256}, 0}}, square = matrix(256, 256);
+  return scale + square + square + square + square + scale + matrix(256, 704) + matrix(256, 704) + matrix(704, 256);
+}
+
+Specs gnn_parameters() {
+  const Specs round = layers({64, 64}) + matrix(64, 64) + layers({64, 64});
+  return layers({16, 64}) + round + round + round + layers({64, 16});
 }
 
 /// `offset + scale * u`, where u in [0, 1) is the top 24 bits of SplitMix64's output.
@@ -51,7 +78,9 @@ Tensor drawn(const Sizes& sizes, uint64_t seed, double offset, double scale, DTy
 
 }  // namespace
 
-std::vector<std::string> workload_names() { return {"policy", "mlp", "pinn", "cnn", "espcn", "lstm", "gpt"}; }
+std::vector<std::string> workload_names() {
+  return {"policy", "mlp", "pinn", "cnn", "espcn", "lstm", "gpt", "resnet", "unet", "llama", "gnn", "gmm"};
+}
 
 Workload make_workload(const std::string& name, DType dtype) {
   struct Row {
@@ -68,7 +97,12 @@ Workload make_workload(const std::string& name, DType dtype) {
        {lstm,
         Specs{{{512, 32}, 128}, {{512, 128}, 128}, {{512}, 128}} + layers({128, 10}),
         {{{64, 32, 32}, 0}, {{32}, 10}}}},
-      {"gpt", {gpt, gpt_parameters(), {{{16, 64}, 256}, {{16, 64}, 256}}}}};
+      {"gpt", {gpt, gpt_parameters(), {{{16, 64}, 256}, {{16, 64}, 256}}}},
+      {"resnet", {resnet, resnet_parameters(), {{{32, 3, 32, 32}, 0}, {{32}, 10}}}},
+      {"unet", {unet, unet_parameters(), {{{8, 3, 32, 32}, 0}, {{8, 3, 32, 32}, 0}}}},
+      {"llama", {llama, llama_parameters(), {{{1, 512, 256}, 0}, {{1, 512, 256}, 0}}}},
+      {"gnn", {gnn, gnn_parameters(), {{{2048, 16}, 0}, {{2, 16384}, 2048}}}},
+      {"gmm", {gmm, {{{32, 3}, 1}, {{32, 3}, 4}, {{32}, 4}}, {{{20000, 3}, 0}, {{20000}, 0}}}}};
 
   const Row& row = table.at(name);
   Workload workload{{}, {}, row.loss};

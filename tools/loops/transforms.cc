@@ -61,8 +61,6 @@ void time_clipped_gradients(const std::string& name) {
   Program program = compile(inputs, outputs);
   std::printf("clipped %s: %.2f ms, norm %.5g\n", name.c_str(), 1e3 * best_seconds(program, workload.batch, 20),
               program(workload.batch).back().item<double>());
-  if (std::getenv("PROFILE"))
-    std::puts((program.profile(workload.batch).table() + program.plan(workload.batch).text).c_str());
 }
 
 void time_bratu(int64_t side) {

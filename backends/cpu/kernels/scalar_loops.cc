@@ -1,4 +1,4 @@
-#include "weft/backends/cpu/block_loops.h"
+#include "weft/backends/cpu/kernels/block_loops.h"
 #include "weft/core/tensor/element.h"
 
 namespace weft::detail::cpu {
@@ -7,7 +7,7 @@ namespace {
 template <class Function, class Result, class... Operands>
 void scalar_loop(void* result, const BlockOperand* operands, int64_t count) {
   [&]<size_t... k>(std::index_sequence<k...>) {
-    [[maybe_unused]] const std::array<BlockOperand, sizeof...(k)> blocks{operands[k]...};
+    const std::array<BlockOperand, sizeof...(k)> blocks{operands[k]...};
     for (int64_t i = 0; i < count; ++i) {
       static_cast<Result*>(result)[i] = Function()(*blocks[k].template at<Operands>(i)...);
     }
@@ -35,9 +35,7 @@ struct RowLoops {
 
 template <class T>
 void add_moves(LoopTable& loops, DType dtype) {
-  const auto zero = [] { return convert<T>(0); };
   const auto where = [](bool condition, T x, T y) { return condition ? x : y; };
-  loops[{ScalarOp::zero, dtype, dtype}] = scalar_loop<decltype(zero), T>;
   loops[{ScalarOp::where, dtype, dtype}] = scalar_loop<decltype(where), T, bool, T, T>;
   for (const DType target : all_dtypes) {
     visit_element(target, [&]<class To>(To) {
@@ -49,13 +47,19 @@ void add_moves(LoopTable& loops, DType dtype) {
 
 }  // namespace
 
-void add_scalar_loops(LoopTable& loops) {
-  for (const DType dtype : all_dtypes) {
-    visit_element(dtype, [&]<class T>(T) {
-      add_moves<T>(loops, dtype);
-      if constexpr (!HalfElement<T>) for_each_scalar_op(RowLoops<T>{loops});
-    });
-  }
+const LoopTable& loop_table() {
+  static const LoopTable table = [] {
+    LoopTable loops;
+    for (const DType dtype : all_dtypes) {
+      visit_element(dtype, [&]<class T>(T) {
+        add_moves<T>(loops, dtype);
+        if constexpr (!HalfElement<T>) for_each_scalar_op(RowLoops<T>{loops});
+      });
+    }
+    add_vector_loops(loops);
+    return loops;
+  }();
+  return table;
 }
 
 }  // namespace weft::detail::cpu

@@ -3,7 +3,7 @@
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/products/gemm.h"
 #include "weft/backends/cpu/products/products.h"
-#include "weft/backends/loops/formula.h"
+#include "weft/backends/loops/op_nests.h"
 #include "weft/backends/matrices.h"
 #include "weft/ops/elementwise/binary_op.h"
 
@@ -46,8 +46,7 @@ class AdditionMerger {
 
   static bool is_addition(const Step& step) {
     return step.when == Step::When::each_run && scalar_op_of(step.op) == ScalarOp::add &&
-           step.entry->key.backend == name && step.traits().may_overwrite == formula_may_overwrite &&
-           step.op.get<Aligned>().axis == -1;
+           step.entry->key.backend == name && step.traits().nest != nullptr && step.op.get<Aligned>().axis == -1;
   }
 
   /// The product that makes a term of the addition, if nothing else needs it.

@@ -35,7 +35,7 @@ Arguments arguments_of(const Schedule& schedule, const Region& region, const std
 class TileScheduler {
  public:
   TileScheduler(const Schedule& whole, const Region& region, const Arguments& arguments, int64_t units)
-      : whole_(whole), region_(region), tile_{units, {whole.table, whole.host}} {
+      : whole_(whole), region_(region), tile_{units, {whole.table, whole.host, whole.machine_code}} {
     for (const auto* slots : {&arguments.inputs, &arguments.outputs}) {
       for (const SlotId id : *slots) {
         const auto position = static_cast<BufferId>(tile_.schedule.buffers.size());

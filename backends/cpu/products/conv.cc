@@ -37,6 +37,11 @@ Offsets combinations(const std::vector<Offsets>& lists) {
 
 Offsets steps(int64_t count, int64_t stride) { return all_offsets({count}, {stride}); }
 
+/// Whether each channel is a group, so that vectors can run across the groups.
+bool is_depthwise(const Convolution& conv, const Array& weight) {
+  return conv.groups > 1 && weight.sizes[0] == conv.groups && weight.sizes[1] == 1;
+}
+
 /// Along the height or the width: result pixels that read the same taps.
 struct Phase {
   Offsets source_pixels, result_pixels;
@@ -60,11 +65,12 @@ class WindowKernel {
         padded_(geometry.padded),
         chunk_(geometry.chunk),
         batch_(setup.outputs[0].sizes[0]),
-        groups_(setup.op.get<Convolution>().groups),
+        groups_(is_depthwise(setup.op.get<Convolution>(), setup.inputs[1]) ? 1 : setup.op.get<Convolution>().groups),
         has_bias_(source_ == 0 && setup.inputs[2].present),
         team_(1, 0, 1) {
     const Array &weight = setup.inputs[1], &y = setup.outputs[0];
-    const int64_t bytes = size_of(y.dtype), depth = setup.inputs[source_].sizes[1] / groups_,
+    const bool depthwise = is_depthwise(setup.op.get<Convolution>(), weight);
+    const int64_t bytes = size_of(y.dtype), depth = depthwise ? 1 : setup.inputs[source_].sizes[1] / groups_,
                   columns = y.sizes[1] / groups_;
     source_group_bytes_ = depth * bytes;
     result_group_bytes_ = columns * bytes;
@@ -75,10 +81,11 @@ class WindowKernel {
       for (const Phase& w : geometry.phases[1]) {
         const Offsets weights =
             combinations({h.weight_taps, w.weight_taps, steps(depth, geometry.weight_source_stride)});
-        gemms_.emplace_back(combinations({steps(chunk_, padded_.strides()[0]), h.source_pixels, w.source_pixels}),
-                            combinations({h.source_taps, w.source_taps, steps(depth, 1)}),
-                            RightMatrix(y.dtype, weights, columns, geometry.weight_result_stride),
-                            combinations({steps(chunk_, y.strides[0]), h.result_pixels, w.result_pixels}));
+        gemms_.emplace_back(
+            combinations({steps(chunk_, padded_.strides()[0]), h.source_pixels, w.source_pixels}),
+            combinations({h.source_taps, w.source_taps, steps(depth, 1)}),
+            RightMatrix(y.dtype, weights, columns, depthwise ? weight.strides[0] : geometry.weight_result_stride),
+            combinations({steps(chunk_, y.strides[0]), h.result_pixels, w.result_pixels}), depthwise);
         packed_bytes_ += groups_ * gemms_.back().right().packed_bytes();
         work += gemms_.back().work() * static_cast<double>(groups_ * batch_) / static_cast<double>(chunk_);
       }
@@ -185,7 +192,9 @@ Launch prepare_grad_weight(KernelSetup& setup) {
   const auto& conv = setup.op.get<Convolution>();
   const Array &dout = setup.inputs[2], &dweight = setup.outputs[0];
   const DType dtype = dout.dtype;
-  const int64_t bytes = size_of(dtype), batch = dout.sizes[0], outs = dout.sizes[1], groups = conv.groups;
+  const bool depthwise = is_depthwise(conv, dweight);
+  const int64_t bytes = size_of(dtype), batch = dout.sizes[0], outs = dout.sizes[1],
+                groups = depthwise ? 1 : conv.groups;
   const int64_t chunk = chunk_for(dout, setup.threads), pixels = dout.sizes[2] * dout.sizes[3];
   const int64_t count = dweight.count(), window = count / outs, depth = dweight.sizes[1];
   const PaddedImages padded = padded_input(conv, setup.inputs[0], chunk);
@@ -193,8 +202,11 @@ Launch prepare_grad_weight(KernelSetup& setup) {
   const Gemm gemm(
       all_offsets({dweight.sizes[2], dweight.sizes[3], depth}, {conv.dilation[0] * x[2], conv.dilation[1] * x[3], 1}),
       all_offsets({chunk, dout.sizes[2], dout.sizes[3]}, {x[0], conv.stride[0] * x[2], conv.stride[1] * x[3]}),
-      RightMatrix(dtype, steps(chunk * pixels, outs), outs / groups, 1), steps(window, outs));
-  const Team team(setup.threads, gemm.work() * static_cast<double>(groups * batch) / static_cast<double>(chunk), batch);
+      RightMatrix(dtype, steps(chunk * pixels, outs), outs / groups, 1), steps(window, outs), depthwise);
+  const Team team(setup.threads, gemm.work() * static_cast<double>(groups * batch) / static_cast<double>(chunk),
+                  std::max(batch, groups));
+  // Tasks that take groups share one sum.
+  const bool by_groups = groups >= team.tasks();
   const StridedCopy transpose(dweight.sizes, dweight.strides, dense_strides(dweight.sizes, {2, 3, 1, 0}), bytes);
   const int64_t sum_bytes = round_up(count * bytes, storage_alignment);
   const int64_t task_bytes = sum_bytes + padded.scratch_bytes() + gemm.scratch_bytes();
@@ -205,13 +217,15 @@ Launch prepare_grad_weight(KernelSetup& setup) {
     team.run([&](int task) {
       std::byte *sum = call.scratch() + task * task_bytes, *scratch = sum + sum_bytes;
       padded.clear(scratch);
-      const Range images = team.share(task, batch);
+      const Range images = by_groups ? Range{0, batch} : team.share(task, batch),
+                  own = by_groups ? team.share(task, groups) : Range{0, groups};
+      if (by_groups) sum = call.scratch();
       for (int64_t n = images.begin; n < images.end; n += chunk) {
         const Range part{n, std::min(n + chunk, images.end)};
         const std::byte* source = padded(call.input(0), part, scratch);
         Gemm::Block block = gemm.whole();
         block.depths.end = part.size() * pixels;
-        for (int64_t g = 0; g < groups; ++g) {
+        for (int64_t g = own.begin; g < own.end; ++g) {
           const int64_t first_out = g * outs / groups;
           std::byte* target = sum + first_out * bytes;
           gemm({source + g * depth * bytes, call.input(2) + (n * pixels * outs + first_out) * bytes, target, nullptr,
@@ -220,7 +234,7 @@ Launch prepare_grad_weight(KernelSetup& setup) {
         }
       }
     });
-    for (int task = 1; task < team.tasks(); ++task) {
+    for (int task = 1; task < team.tasks() && !by_groups; ++task) {
       add_elements(dtype, call.scratch(), call.scratch() + task * task_bytes, count);
     }
     transpose(call.output(), call.scratch());

@@ -60,8 +60,9 @@ void RightMatrix::pack_block(std::byte* block, const std::byte* b, Range depths,
   }
 }
 
-Gemm::Gemm(Offsets a_rows, Offsets a_depths, RightMatrix b, Offsets c_rows)
-    : a_rows_(std::move(a_rows)),
+Gemm::Gemm(Offsets a_rows, Offsets a_depths, RightMatrix b, Offsets c_rows, bool by_columns)
+    : by_columns_(by_columns),
+      a_rows_(std::move(a_rows)),
       a_depths_(std::move(a_depths)),
       c_rows_(std::move(c_rows)),
       b_(std::move(b)),
@@ -96,7 +97,7 @@ void Gemm::operator()(const Operands& operands, const Block& block, std::byte* s
       const std::byte* addend = k == block.depths.begin ? operands.addend : operands.c;
       for (int64_t column = block.columns.begin; column < block.columns.end; column += panel) {
         const int64_t columns = std::min(panel, block.columns.end - column), width = b_.padded(columns);
-        PanelProduct product{operands.a,
+        PanelProduct product{operands.a + (by_columns_ ? column * bytes : 0),
                              a_rows_.data() + row,
                              a_depths_.data() + k,
                              scratch,
@@ -110,6 +111,7 @@ void Gemm::operator()(const Operands& operands, const Block& block, std::byte* s
                              columns};
         if (operands.is_packed) {
           product.b = packed_at(column, k);
+          product.b_stride = b_.padded(std::min(panel, b_.columns() - column));
           if (column + 2 * panel <= block.columns.end) {
             product.next_b = packed_at(column + panel, k);
           } else if (depths.end + depths.size() <= block.depths.end) {
@@ -121,7 +123,7 @@ void Gemm::operator()(const Operands& operands, const Block& block, std::byte* s
         } else if (depths.size() > 0) {
           b_.pack_block(scratch, operands.b, depths, {column, column + columns});
         }
-        b_.product_->multiply(product);
+        (by_columns_ ? b_.product_->multiply_by_columns : b_.product_->multiply)(product);
       }
     }
   }

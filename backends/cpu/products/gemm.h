@@ -52,8 +52,9 @@ class Gemm {
     Range rows, depths, columns;
   };
 
-  /// a(i, k) is at `a_rows[i] + a_depths[k]`, and c(i, j) at `c_rows[i] + j`.
-  Gemm(Offsets a_rows, Offsets a_depths, RightMatrix b, Offsets c_rows);
+  /// a(i, k) is at `a_rows[i] + a_depths[k]`, and c(i, j) at `c_rows[i] + j`. `by_columns` gives each column j an a of
+  /// its own, which lies j elements further on, as in a depthwise convolution.
+  Gemm(Offsets a_rows, Offsets a_depths, RightMatrix b, Offsets c_rows, bool by_columns = false);
 
   const RightMatrix& right() const { return b_; }
   Block whole() const { return {{0, std::ssize(a_rows_)}, {0, b_.depth()}, {0, b_.columns()}}; }
@@ -65,6 +66,7 @@ class Gemm {
   void operator()(const Operands& operands, const Block& block, std::byte* scratch) const;
 
  private:
+  bool by_columns_;
   Offsets a_rows_, a_depths_, c_rows_;
   RightMatrix b_;
   int64_t max_depths_;

@@ -6,7 +6,7 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
-#include "weft/backends/cpu/block_loops.h"
+#include "weft/backends/cpu/kernels/block_loops.h"
 #include "weft/backends/cpu/simd/simd.h"
 #include "weft/backends/cpu/simd/vector-inl.h"
 #include "weft/ops/elementwise/gelu_constants.h"
@@ -14,21 +14,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::detail::cpu::HWY_NAMESPACE {
 namespace {
-
-template <class T>
-using Mask = hn::Mask<Tag<T>>;
-
-template <class T>
-HWY_INLINE Mask<T> load_mask(const bool* from) {
-  const hn::RebindToUnsigned<Tag<T>> words;
-  const hn::Rebind<uint32_t, Tag<T>> narrow_words;
-  const hn::Rebind<uint8_t, Tag<T>> bytes;
-  const auto flags = hn::PromoteTo(narrow_words, hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(from)));
-  if constexpr (sizeof(T) == 4)
-    return hn::RebindMask(Tag<T>(), hn::Eq(flags, hn::Set(words, 1)));
-  else
-    return hn::RebindMask(Tag<T>(), hn::Eq(hn::PromoteTo(words, flags), hn::Set(words, 1)));
-}
 
 template <class T>
 HWY_INLINE void store_mask(Mask<T> mask, bool* to) {
@@ -79,6 +64,21 @@ using HalfWords = hn::Rebind<uint16_t, Words>;
     const auto bits = hn::ShiftLeft<16>(hn::PromoteTo(Words(), hn::LoadU(HalfWords(), x.at<uint16_t>(i))));
     store(hn::BitCast(Tag<float>(), bits), static_cast<float*>(result) + i);
   }
+}
+
+[[maybe_unused]] void widen_float32(void* result, const BlockOperand* operands, int64_t count) {
+  const BlockOperand x = operands[0];
+  for (int64_t i = 0; i < count; i += lanes<double>) {
+    store(hn::PromoteTo(Tag<double>(), hn::LoadU(hn::Rebind<float, Tag<double>>(), x.at<float>(i))),
+          static_cast<double*>(result) + i);
+  }
+}
+
+[[maybe_unused]] void round_to_float32(void* result, const BlockOperand* operands, int64_t count) {
+  const BlockOperand x = operands[0];
+  const hn::Rebind<float, Tag<double>> floats;
+  for (int64_t i = 0; i < count; i += lanes<double>)
+    hn::StoreU(hn::DemoteTo(floats, load(x.at<double>(i))), floats, static_cast<float*>(result) + i);
 }
 
 /// To the nearest, and ties to even. Highway's own conversion cuts the lower half off.
@@ -184,11 +184,6 @@ struct Rows {
     loops[{op, dtype_of<T>(), dtype_of<Result>()}] = vector_loop<T, Function, Result, Operands...>;
   }
 
-  template <class... Operands, class Function>
-  void add_pair(ScalarOp op, ScalarOp inner, size_t place, Function /*function*/) const {
-    loops[{op, dtype_of<T>(), dtype_of<T>(), inner, place}] = vector_loop<T, Function, T, Operands...>;
-  }
-
   void add_arithmetic() const {
     add<T, T>(ScalarOp::neg, [](V x) { return hn::Neg(x); });
     add<T, T>(ScalarOp::abs, [](V x) { return hn::Abs(x); });
@@ -205,6 +200,7 @@ struct Rows {
 
   void add_logic() const {
     add<bool, T, T>(ScalarOp::equal, [](V x, V y) { return hn::Eq(x, y); });
+    add<bool, T, T>(ScalarOp::not_equal, [](V x, V y) { return hn::Not(hn::Eq(x, y)); });
     add<bool, T, T>(ScalarOp::less, [](V x, V y) { return hn::Lt(x, y); });
     add<bool, T, T>(ScalarOp::less_equal, [](V x, V y) { return hn::Le(x, y); });
     add<T, bool, T, T>(ScalarOp::where, [](Mask<T> condition, V x, V y) { return hn::IfThenElse(condition, x, y); });
@@ -251,31 +247,11 @@ struct Rows {
     }
   }
 
-  /// The operands of the inner op come first. Each op rounds as it would alone.
-  void add_pairs() const {
-    const auto multiply_add = [](V x, V y, V z) { return hn::Add(hn::Mul(x, y), z); };
-    const auto multiply_twice = [](V x, V y, V z) { return hn::Mul(hn::Mul(x, y), z); };
-    const auto add_multiply = [](V x, V y, V z) { return hn::Mul(hn::Add(x, y), z); };
-    const auto subtract_multiply = [](V x, V y, V z) { return hn::Mul(hn::Sub(x, y), z); };
-    using Op = ScalarOp;
-    for (const size_t place : {0, 1}) {
-      add_pair<T, T, T>(Op::add, Op::multiply, place, multiply_add);
-      add_pair<T, T, T>(Op::multiply, Op::multiply, place, multiply_twice);
-      add_pair<T, T, T>(Op::multiply, Op::add, place, add_multiply);
-      add_pair<T, T, T>(Op::multiply, Op::subtract, place, subtract_multiply);
-    }
-    add_pair<T, T, T>(Op::subtract, Op::multiply, 1, [](V x, V y, V z) { return hn::Sub(z, hn::Mul(x, y)); });
-    add_pair<T, T, T, T>(Op::where, Op::less, 0, [](V a, V b, V x, V y) { return hn::IfThenElse(hn::Lt(a, b), x, y); });
-    add_pair<T, T, T, T>(Op::where, Op::less_equal, 0,
-                         [](V a, V b, V x, V y) { return hn::IfThenElse(hn::Le(a, b), x, y); });
-  }
-
   void add_all() const {
     add_arithmetic();
     add_logic();
     add_analysis();
     add_gelu();
-    add_pairs();
   }
 };
 
@@ -286,12 +262,14 @@ void add_loops([[maybe_unused]] LoopTable& loops) {
 #if HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
   Rows<float>{loops}.add_all();
   Rows<double>{loops}.add_all();
+  loops[{ScalarOp::cast, f32, f64}] = widen_float32;
+  loops[{ScalarOp::cast, f64, f32}] = round_to_float32;
   loops[{ScalarOp::cast, bf16, f32}] = widen_bfloat16;
   loops[{ScalarOp::cast, f32, bf16}] = round_to_bfloat16;
 #endif
 }
 
-const char* target_name() { return hwy::TargetName(HWY_TARGET); }
+int64_t this_target() { return HWY_TARGET; }
 
 }  // namespace weft::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -300,11 +278,19 @@ HWY_AFTER_NAMESPACE();
 namespace weft::detail::cpu {
 
 HWY_EXPORT(add_loops);
-HWY_EXPORT(target_name);
+HWY_EXPORT(this_target);
 
 void add_vector_loops(LoopTable& loops) { HWY_DYNAMIC_DISPATCH(add_loops)(loops); }
 
-const char* instruction_set() { return HWY_DYNAMIC_DISPATCH(target_name)(); }
+int64_t highway_target() { return HWY_DYNAMIC_DISPATCH(this_target)(); }
+const char* instruction_set() { return hwy::TargetName(highway_target()); }
+
+void limit_instruction_set() {
+  const char* limit = std::getenv("WEFT_MAX_ISA");  // NOLINT(concurrency-mt-unsafe)
+  if (limit == nullptr) return;
+  require(std::string_view(limit) == "avx2", "WEFT_MAX_ISA can only be \"avx2\", not \"{}\"", limit);
+  hwy::DisableTargets(HWY_AVX2 - 1);
+}
 
 }  // namespace weft::detail::cpu
 #endif

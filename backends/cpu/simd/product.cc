@@ -23,7 +23,7 @@ struct Lookahead {
 
 /// Computes `height` rows from `first` on, or as many as are left.
 /// Inlined into one function, the shapes of tile would crowd each other's addresses out of the registers.
-template <class T, int height, int vectors, bool looks_ahead = false>
+template <class T, int height, int vectors, bool by_columns, bool looks_ahead = false>
 HWY_NOINLINE void multiply_tile(const PanelProduct& p, int64_t first, Lookahead ahead = {}) {
   const int64_t last_row = p.rows - 1, last_count = p.columns - (vectors - 1) * lanes<T>;
   const auto count = [last_count](int v) { return v == vectors - 1 ? last_count : lanes<T>; };
@@ -58,9 +58,11 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& p, int64_t first, Lookahead 
     for (int v = 0; v < vectors; ++v) row[v] = load(b + v * lanes<T>);
 #pragma GCC unroll 8
     for (int r = 0; r < height; ++r) {
-      const Vector<T> element = splat(a[r][*offset]);
 #pragma GCC unroll 4
-      for (int v = 0; v < vectors; ++v) sums[r][v] = hn::MulAdd(element, row[v], sums[r][v]);
+      for (int v = 0; v < vectors; ++v) {
+        sums[r][v] = hn::MulAdd(by_columns ? load(a[r] + *offset + v * lanes<T>, count(v)) : splat(a[r][*offset]),
+                                row[v], sums[r][v]);
+      }
     }
   }
 
@@ -93,17 +95,26 @@ void multiply(const PanelProduct& p) {
       constexpr int64_t row_bytes = vectors * lanes<T> * sizeof(T), line_bytes = 64;
       const int64_t step = std::min(line_bytes, row_bytes / (p.rows / tall));
       for (; takes_tall(); row += tall) {
-        multiply_tile<T, tall, vectors, true>(p, row, {p.next_b + row / tall * step * p.depth, step});
+        multiply_tile<T, tall, vectors, false, true>(p, row, {p.next_b + row / tall * step * p.depth, step});
       }
     }
   }
-  for (; takes_tall(); row += tall) multiply_tile<T, tall, vectors>(p, row);
-  for (; row < p.rows; row += short_tile) multiply_tile<T, short_tile, vectors>(p, row);
+  for (; takes_tall(); row += tall) multiply_tile<T, tall, vectors, false>(p, row);
+  for (; row < p.rows; row += short_tile) multiply_tile<T, short_tile, vectors, false>(p, row);
+}
+
+/// Each product takes a load, so taller tiles would gain nothing.
+template <class T, int vectors>
+void multiply_by_columns(const PanelProduct& p) {
+  if constexpr (vectors > 1) {
+    if (p.columns <= (vectors - 1) * lanes<T>) return multiply_by_columns<T, vectors - 1>(p);
+  }
+  for (int64_t row = 0; row < p.rows; row += short_tile) multiply_tile<T, short_tile, vectors, true>(p, row);
 }
 
 template <class T>
 VectorProduct product() {
-  return {lanes<T>, max_vectors * lanes<T>, multiply<T, max_vectors>};
+  return {lanes<T>, max_vectors * lanes<T>, multiply<T, max_vectors>, multiply_by_columns<T, max_vectors>};
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "weft/backends/cpu/simd/rows.cc"
 #include <cmath>
+#include <cstring>
 
 #include <hwy/foreach_target.h>
 // The rest of this file is compiled once for each instruction set.
@@ -116,6 +117,81 @@ void softmax_grad(const RowBlock& block) {
       });
 }
 
+/// Scales a row's scores, and hides or shifts them as its mask says.
+template <class T>
+void apply_mask(const ScoreBlock& block, int64_t row, T* scores, int64_t length) {
+  const auto [data, is_bool, row_stride, step] = block.mask;
+  const T scale = T(block.scale);
+  const auto* flags = reinterpret_cast<const uint8_t*>(data) + row * row_stride;
+  const T* shifts = reinterpret_cast<const T*>(data) + row * row_stride;
+  if (step != 1) {
+    for (int64_t i = 0; i < length; ++i) {
+      scores[i] = !is_bool               ? scores[i] * scale + shifts[i * step]
+                  : flags[i * step] != 0 ? scores[i] * scale
+                                         : -infinity<T>;
+    }
+    return;
+  }
+  each_piece<T>(length, [&, is_bool = is_bool](Piece<T> p) HWY_ATTR {
+    const Vector<T> scaled = hn::Mul(p(scores), splat(scale));
+    if (!is_bool) return p.put(hn::Add(scaled, p(shifts)), scores);
+    std::array<bool, lanes<T>> seen{};
+    p.count == lanes<T> ? std::memcpy(seen.data(), flags + p.start, lanes<T>)
+                        : std::memcpy(seen.data(), flags + p.start, p.count & (lanes<T> - 1));
+    p.put(hn::IfThenElse(load_mask<T>(seen.data()), scaled, splat(-infinity<T>)), scores);
+  });
+}
+
+template <class T>
+void attend(const ScoreBlock& block) {
+  T* scores = reinterpret_cast<T*>(block.scores);
+  const bool is_masked = block.mask.data != nullptr;
+  const Vector<T> scale = splat(T(is_masked ? 1 : block.scale));
+  const auto seen = [&](int64_t row) { return std::min(block.seen + row, block.length); };
+  each_row(
+      {block.rows, 1, 0},
+      [&](int64_t row) HWY_ATTR {
+        T* x = scores + row * block.stride;
+        if (is_masked) apply_mask(block, row, x, seen(row));
+        Vector<T> largest = splat(-infinity<T>);
+        each_piece<T>(seen(row), [&](Piece<T> p) HWY_ATTR {
+          largest = hn::Max(largest, p.padded(hn::Mul(p(x), scale), -infinity<T>));
+        });
+        return hn::GetLane(hn::MaxOfLanes(Tag<T>(), largest));
+      },
+      [&](int64_t row, T largest) HWY_ATTR {
+        T* x = scores + row * block.stride;
+        // A query that its mask leaves no key gives zeros.
+        const Vector<T> shift = splat(is_masked && largest == -infinity<T> ? 0 : largest);
+        const T total = row_sum<T>(seen(row), [&](Piece<T> p) HWY_ATTR {
+          const Vector<T> weight = p.padded(weight_of(hn::Sub(hn::Mul(load(x + p.start), scale), shift)), 0);
+          store(weight, x + p.start);
+          return weight;
+        });
+        const Vector<T> factor = splat(total == 0 ? 0 : 1 / total);
+        for (int64_t i = 0; i < block.length; i += lanes<T>)
+          store(i < seen(row) ? hn::Mul(load(x + i), factor) : splat(T(0)), x + i);
+      });
+}
+
+template <class T>
+void attend_grad(const ScoreBlock& block, std::byte* gradient) {
+  const T* weights = reinterpret_cast<const T*>(block.scores);
+  T* dweights = reinterpret_cast<T*>(gradient);
+  const Vector<T> scale = splat(T(block.scale));
+  each_row(
+      {block.rows, block.stride, 0},
+      [&](int64_t row) HWY_ATTR {
+        return row_sum<T>(block.length,
+                          [&](Piece<T> p) HWY_ATTR { return hn::Mul(p(weights + row), p(dweights + row)); });
+      },
+      [&](int64_t row, T total) HWY_ATTR {
+        each_piece<T>(block.length, [&](Piece<T> p) HWY_ATTR {
+          p.put(hn::Mul(hn::Mul(p(weights + row), hn::Sub(p(dweights + row), splat(total))), scale), dweights + row);
+        });
+      });
+}
+
 /// What gives a row a mean of 0 and a variance of 1.
 template <class T>
 struct Standardizer {
@@ -194,8 +270,8 @@ void layer_norm_grad(const RowBlock& block) {
 
 template <class T>
 VectorRows rows() {
-  return {softmax<T, false>,     softmax<T, true>, softmax_grad<T, false>,
-          softmax_grad<T, true>, layer_norm<T>,    layer_norm_grad<T>};
+  return {softmax<T, false>,  softmax<T, true>, softmax_grad<T, false>, softmax_grad<T, true>, layer_norm<T>,
+          layer_norm_grad<T>, attend<T>,        attend_grad<T>};
 }
 
 }  // namespace

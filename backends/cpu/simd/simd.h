@@ -11,6 +11,10 @@
 namespace weft::detail::cpu {
 
 const char* instruction_set();
+/// The same, as one of Highway's bits.
+int64_t highway_target();
+/// Heeds the environment variable WEFT_MAX_ISA. It must come before any loop is chosen.
+void limit_instruction_set();
 
 struct VectorMoves {
   /// The target's rows are contiguous, and the source's are contiguous or one repeated element.
@@ -48,6 +52,8 @@ struct VectorProduct {
   int64_t lanes;
   int64_t panel_width;  ///< The most columns that `multiply` takes.
   void (*multiply)(const PanelProduct& product);
+  /// Column j takes its a from j elements further on.
+  void (*multiply_by_columns)(const PanelProduct& product);
 };
 const VectorProduct& vector_product(DType dtype);
 
@@ -68,10 +74,28 @@ struct RowBlock {
   }
 };
 
+/// The scores of some queries. Their rows have room for whole vectors.
+struct ScoreBlock {
+  struct Mask {
+    const std::byte* data = nullptr;
+    bool is_bool = false;
+    int64_t row = 0, column = 0;
+  };
+  std::byte* scores;
+  int64_t rows, length, stride;
+  int64_t seen;  ///< How many keys the first query sees. Each further one sees one more, up to `length`.
+  double scale;
+  Mask mask{};
+};
+
 struct VectorRows {
   using Function = void (*)(const RowBlock& block);
 
   Function softmax, log_softmax, softmax_grad, log_softmax_grad, layer_norm, layer_norm_grad;
+  /// Turns scores into weights.
+  void (*attend)(const ScoreBlock& block);
+  /// Turns the gradient of those weights, which is laid out like them, into that of the scores.
+  void (*attend_grad)(const ScoreBlock& block, std::byte* gradient);
 };
 const VectorRows& vector_rows(DType dtype);
 

@@ -43,6 +43,25 @@ HWY_INLINE void store(Vector<T> v, T* to) {
   hn::StoreU(v, Tag<T>(), to);
 }
 
+template <class T>
+using Mask = hn::Mask<Tag<T>>;
+
+template <class T>
+HWY_INLINE Mask<T> load_mask(const bool* from) {
+#if HWY_TARGET == HWY_SCALAR
+  return hn::FirstN(Tag<T>(), *from ? 1 : 0);
+#else
+  const hn::RebindToUnsigned<Tag<T>> words;
+  const hn::Rebind<uint32_t, Tag<T>> narrow_words;
+  const hn::Rebind<uint8_t, Tag<T>> bytes;
+  const auto flags = hn::PromoteTo(narrow_words, hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(from)));
+  if constexpr (sizeof(T) == 4)
+    return hn::RebindMask(Tag<T>(), hn::Eq(flags, hn::Set(words, 1)));
+  else
+    return hn::RebindMask(Tag<T>(), hn::Eq(hn::PromoteTo(words, flags), hn::Set(words, 1)));
+#endif
+}
+
 /// Reads at most `count` elements. The other lanes are 0.
 template <class T>
 HWY_INLINE Vector<T> load(const T* from, int64_t count) {

@@ -10,7 +10,7 @@ namespace {
 using Result = ConvolutionShape::Result;
 
 // The gradient of the weight is added up in parts of the batch, until there are this many work items.
-constexpr int64_t enough_items = 1 << 16;
+constexpr int64_t enough_weight_items = 1 << 16;
 
 /// All three ops have x and the weight, or their shapes, as their first inputs.
 ConvolutionShape shape_for(const KernelSetup& setup, Result result) {
@@ -92,7 +92,8 @@ Launch prepare_grad_weight(KernelSetup& setup) {
   const Memory x = Memory::input(setup, 0), dout = Memory::input(setup, 2), dweight = Memory::output(setup);
   if (Stream::Routine routine = library_routine(setup, shape))
     return call_routine(std::move(routine), x, dout, dweight);
-  const int64_t count = product(shape.weight), parts = std::max<int64_t>(std::min(shape.x[0], enough_items / count), 1);
+  const int64_t count = product(shape.weight),
+                parts = std::max<int64_t>(std::min(shape.x[0], enough_weight_items / count), 1);
   const Memory totals = parts > 1 ? Memory::scratch(setup, shape.dtype, parts * count) : dweight;
   KernelSource source = convolution_source(setup, shape, parts * count);
   source.buffer("x", x);
@@ -113,8 +114,7 @@ Launch prepare_grad_weight(KernelSetup& setup) {
   }
   totals[item] = total;)");
   if (parts == 1) return source.finish();
-  return in_sequence(
-      {source.finish(), fold(setup, dweight, totals, {ScalarOp::add, {{parts, count}, {{0, 1}, {count, 1}}}})});
+  return in_sequence({source.finish(), add_up_parts(setup, dweight, totals, parts, count)});
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include "weft/backends/device/expressions.h"
 #include "weft/backends/device/kernel_source.h"
+#include "weft/backends/loops/nest.h"
 #include "weft/backends/loops/scalar_ops.h"
 #include "weft/backends/movement.h"
 #include "weft/core/kernel/kernel_table.h"
@@ -30,13 +31,11 @@ class Registrar {
 std::vector<DType> computed_dtypes(Kinds kinds);
 
 void register_conv_kernels(const Registrar& kernels);
-void register_elementwise_kernels(const Registrar& kernels);
-void register_index_kernels(const Registrar& kernels);
 void register_matmul_kernels(const Registrar& kernels);
 void register_movement_kernels(const Registrar& kernels);
+void register_nest_kernels(const Registrar& kernels);
 void register_pool_kernels(const Registrar& kernels);
 void register_random_kernels(const Registrar& kernels);
-void register_reduce_kernels(const Registrar& kernels);
 void register_running_kernels(const Registrar& kernels);
 
 Launch fill_with_zeros(const KernelSetup& setup, const Memory& to, int64_t count);
@@ -44,14 +43,27 @@ Launch fill_with_zeros(const KernelSetup& setup, const Memory& to, int64_t count
 /// Copies a block of elements between two memories. The nest's first array is the target.
 Launch strided_copy(const KernelSetup& setup, const Memory& to, const Memory& from, const LoopNest& nest);
 
-/// Combines elements with a primitive, in an order that depends only on the sizes. The nest's first array is the
-/// row-major result, with strides of 0 along what is reduced.
-struct Folding {
-  ScalarOp primitive;
-  LoopNest nest;
-  bool negates = false;
+/// So many work items keep a large GPU busy.
+inline constexpr int64_t enough_items = 1 << 18;
+
+/// How many work items should share each of so many walks of this length.
+int64_t parts_for(int64_t length, int64_t results);
+
+/// What the sources of a nest's accesses stand for.
+struct NestMemory {
+  std::vector<Memory> reads, writes;
 };
-Launch fold(KernelSetup& setup, const Memory& to, const Memory& from, const Folding& folding);
+/// Its accumulations all reduce the same loops, and none has an index or an initial value.
+Launch run_nest(KernelSetup& setup, const Nest& nest, const NestMemory& memory);
+
+/// Adds up arrays of `count` elements that follow each other.
+Launch add_up_parts(KernelSetup& setup, const Memory& to, const Memory& from, int64_t parts, int64_t count);
+
+Launch prepare_scatter(KernelSetup& setup);
+
+/// Declares `name` as the place that an index picks, or reports that it is out of range and ends the item.
+void read_index(KernelSource& source, const std::string& name, const std::string& index, int64_t size, bool wraps,
+                const Origin& origin);
 
 /// Calls a library's routine.
 Launch call_routine(Stream::Routine routine, const Memory& first, const Memory& second, const Memory& result);

@@ -55,7 +55,7 @@ Launch prepare_max_grad(KernelSetup& setup) {
   source.line("{} {{", for_each_covering_window);
   find_winner(source, setup);
   source.line("if (winner == item) {}",
-              accumulation(setup.outputs[0].dtype, "from[(plane * grid_h + p) * grid_w + q]"));
+              accumulation(ScalarOp::add, setup.outputs[0].dtype, "from[(plane * grid_h + p) * grid_w + q]"));
   source.text("}");
   source.text("to[item] = total;");
   return source.finish();
@@ -64,7 +64,7 @@ Launch prepare_max_grad(KernelSetup& setup) {
 Launch prepare_mean(KernelSetup& setup) {
   KernelSource source = pooling_source(setup, item_is_window);
   source.line("{} {}", for_each_tap,
-              accumulation(setup.outputs[0].dtype, "from[(plane * height + row) * width + column]"));
+              accumulation(ScalarOp::add, setup.outputs[0].dtype, "from[(plane * height + row) * width + column]"));
   find_divisor(source, setup);
   source.text("to[item] = total / divisor;");
   return source.finish();
@@ -74,7 +74,7 @@ Launch prepare_mean_grad(KernelSetup& setup) {
   KernelSource source = pooling_source(setup, item_is_pixel);
   source.line("{} {{", for_each_covering_window);
   find_divisor(source, setup);
-  source.text(accumulation(setup.outputs[0].dtype, "from[(plane * grid_h + p) * grid_w + q] / divisor"));
+  source.text(accumulation(ScalarOp::add, setup.outputs[0].dtype, "from[(plane * grid_h + p) * grid_w + q] / divisor"));
   source.text("}");
   source.text("to[item] = total;");
   return source.finish();

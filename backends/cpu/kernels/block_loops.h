@@ -24,29 +24,22 @@ struct BlockOperand {
   }
 };
 
-inline constexpr size_t max_loop_operands = 4;
-
 /// The result may be one of the operands.
 using BlockLoop = void (*)(void* result, const BlockOperand* operands, int64_t count);
 
 struct LoopKey {
   ScalarOp op;
   DType operand, result;  ///< The first is that of the last operand.
-  /// An op whose result is the operand at `place`. The loop does both, and takes the operands of this one first.
-  std::optional<ScalarOp> inner{};
-  size_t place = 0;
 
   auto operator<=>(const LoopKey&) const = default;
 };
 
 using LoopTable = std::map<LoopKey, BlockLoop>;
 
-/// A loop for every primitive and dtype.
-void add_scalar_loops(LoopTable& loops);
-
-/// Replaces loops with faster ones for this CPU, and adds those that do two ops at once.
+/// Replaces loops with faster ones for this CPU.
 void add_vector_loops(LoopTable& loops);
 
+/// A loop for every primitive and dtype.
 const LoopTable& loop_table();
 
 }  // namespace weft::detail::cpu

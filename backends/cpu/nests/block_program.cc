@@ -1,0 +1,353 @@
+#include "weft/backends/cpu/nests/block_program.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <map>
+
+#include "weft/backends/cpu/kernels/folds.h"
+#include "weft/backends/cpu/nests/stage_compiler.h"
+#include "weft/backends/cpu/nests/stages.h"
+#include "weft/core/tensor/storage.h"
+
+namespace weft::detail::cpu {
+namespace {
+
+constexpr int64_t cache_budget = 24 << 10, min_block = 256, max_block = 2048;
+// Enough for a transposition to use whole cache lines on both sides.
+constexpr int64_t transposed_rows = 16;
+
+/// Where the loops of a term find their array.
+struct Grid {
+  size_t start;
+  int64_t offset, bytes, row, column;  ///< The first two count bytes, and the strides elements.
+
+  std::byte* in(const Block& block) const { return block.starts[start] + offset; }
+  /// Whether a loop over the block, which overruns a ragged one, can use the array where it lies.
+  bool is_run(const Block& block) const {
+    return column == 1 && (block.rows == 1 || row == block.columns) && block.rows * block.columns % loop_granule == 0;
+  }
+};
+
+/// Holds a value for each iteration of a block, in its own memory or by pointing into an array.
+struct Register {
+  int64_t view, memory;  ///< Offsets in the scratch memory.
+
+  BlockOperand& operand(const Block& block) const { return *reinterpret_cast<BlockOperand*>(block.scratch + view); }
+  const std::byte* data(const Block& block) const { return static_cast<const std::byte*>(operand(block).data); }
+  std::byte* claim(const Block& block) const {
+    operand(block) = {block.scratch + memory, BlockOperand::advancing};
+    return block.scratch + memory;
+  }
+};
+
+class ProgramBuilder {
+ public:
+  ProgramBuilder(const Nest& nest, const Stages& stages, std::span<const Origin> sites, const machine::Target* target,
+                 BlockProgram shape)
+      : nest_(nest),
+        stages_(stages),
+        sites_(sites),
+        target_(target),
+        program_(std::move(shape)),
+        uses_(nest.terms.size()),
+        registers_(nest.terms.size()) {
+    for (const Term& term : nest.terms) {
+      for (const int32_t operand : term.used()) ++uses_[operand];
+    }
+  }
+
+  /// Nothing, if the process may not have machine code.
+  std::optional<BlockProgram> run() && {
+    for (size_t stage = 0; stage < stages_.terms.size(); ++stage) {
+      const std::vector<int32_t>& terms = stages_.terms[stage];
+      if (Stages::is_compiled(stage)) {
+        if (!terms.empty() && !add_compiled(terms)) return std::nullopt;
+        continue;
+      }
+      for (size_t k = 0; k < terms.size(); ++k)
+        add_interpreted(terms[k], k + 1 < terms.size() ? &nest_.terms[terms[k + 1]] : nullptr);
+    }
+    return std::move(program_);
+  }
+
+ private:
+  int64_t reserve(int64_t bytes) {
+    return std::exchange(program_.scratch_bytes, program_.scratch_bytes + round_up(bytes, storage_alignment));
+  }
+
+  Register new_register(DType dtype) {
+    std::vector<Register>& free = free_[size_of(dtype)];
+    if (free.empty()) {
+      const int64_t view = reserve(sizeof(BlockOperand));
+      return {view, reserve(round_up(program_.rows * program_.columns, loop_granule) * size_of(dtype))};
+    }
+    const Register found = free.back();
+    free.pop_back();
+    return found;
+  }
+
+  void release(int32_t value) {
+    if (--uses_[value] == 0 && registers_[value])
+      free_[size_of(nest_.terms[value].dtype)].push_back(*registers_[value]);
+  }
+
+  template <class Instruction>
+  void add(Instruction instruction) {
+    program_.instructions.emplace_back(std::move(instruction));
+  }
+
+  Grid array_of(const Term& term) const {
+    const ArrayAccess& access = nest_.access_of(term);
+    const int64_t bytes = size_of(access.dtype);
+    return {term.access + (term.writes() ? nest_.reads.size() : 0), term.number * access.step * bytes, bytes,
+            access.strides[0], access.strides[1]};
+  }
+
+  /// Lists the rows, or the elements, that the term's index picks. Returns where in the scratch memory.
+  int64_t add_list(const Term& term) {
+    const ArrayAccess &table = nest_.access_of(term), &indices = nest_.reads[term.index];
+    const Grid array = array_of(term);
+    const bool by_element = picks_elements(nest_, term);
+    const int64_t list = reserve(program_.rows * (by_element ? program_.columns : 1) * int64_t{sizeof(void*)});
+    add([=, picks = IndexList{indices.dtype, term.wraps, table.length, table.step * array.bytes}, index = term.index,
+         row = indices.strides[0], column = indices.strides[1], blame = blame_of(term)](const Block& block) {
+      blame([&] {
+        picks(reinterpret_cast<std::byte**>(block.scratch + list), array.in(block), block.starts[index],
+              {block.rows, by_element ? block.columns : 1, array.row * array.bytes, array.column * array.bytes, row,
+               column});
+      });
+    });
+    return list;
+  }
+
+  struct Blame {
+    std::optional<Origin> origin;
+
+    template <class Action>
+    void operator()(const Action& action) const {
+      try {
+        action();
+      } catch (const Error& error) {
+        if (origin) fail_at(*origin, error.what());
+        throw;
+      }
+    }
+  };
+  Blame blame_of(const Term& term) const { return term.site != Term::absent ? Blame{sites_[term.site]} : Blame{}; }
+
+  /// The register of a value. A load or a literal gets one when it is first asked for.
+  Register in_register(int32_t value) {
+    if (registers_[value]) return *registers_[value];
+    const Term& term = nest_.terms[value];
+    const Register to = *(registers_[value] = new_register(term.dtype));
+    const PlaneCopy copy = plane_copy(size_of(term.dtype));
+    if (term.kind == Term::Kind::literal) {
+      add([=, bits = std::array<int64_t, 2>{term.number}](const Block& block) {
+        copy(to.claim(block), reinterpret_cast<const std::byte*>(bits.data()),
+             {1, block.rows * block.columns, 0, 1, 0, 0});
+      });
+    } else if (term.index != Term::absent) {
+      add([=, list = add_list(term), from = array_of(term), by_element = picks_elements(nest_, term),
+           copy = listed_copy(size_of(term.dtype))](const Block& block) {
+        const int64_t columns = by_element ? 1 : block.columns;
+        copy(to.claim(block), reinterpret_cast<std::byte**>(block.scratch + list),
+             {by_element ? block.rows * block.columns : block.rows, columns, columns, 1, 0, from.column});
+      });
+    } else {
+      add([=, from = array_of(term)](const Block& block) {
+        if (from.is_run(block)) return void(to.operand(block) = {from.in(block), BlockOperand::advancing});
+        copy(to.claim(block), from.in(block), {block.rows, block.columns, block.columns, 1, from.row, from.column});
+      });
+    }
+    return to;
+  }
+
+  /// Like `in_register`, but one number for all iterations is only a granule of copies.
+  Register as_loop_operand(int32_t value) {
+    const Term& term = nest_.terms[value];
+    const bool is_literal = term.kind == Term::Kind::literal;
+    if (!is_literal && !(term.kind == Term::Kind::load && term.index == Term::absent &&
+                         nest_.access_of(term).strides == Strides{0, 0})) {
+      return in_register(value);
+    }
+    const auto [found, is_new] = repeated_.try_emplace(value);
+    if (!is_new) return found->second;
+    const Register to = found->second = {reserve(sizeof(BlockOperand)), reserve(loop_granule * size_of(term.dtype))};
+    add([=, bits = std::array<int64_t, 2>{term.number}, from = is_literal ? Grid{} : array_of(term),
+         copy = plane_copy(size_of(term.dtype))](const Block& block) {
+      copy(to.claim(block), is_literal ? reinterpret_cast<const std::byte*>(bits.data()) : from.in(block),
+           {1, loop_granule, 0, 1, 0, 0});
+      to.operand(block).mask = BlockOperand::repeating;
+    });
+    return to;
+  }
+
+  void add_interpreted(int32_t position, const Term* next) {
+    const Term& term = nest_.terms[position];
+    if (term.kind == Term::Kind::compute) {
+      const bool is_stored = next != nullptr && next->kind == Term::Kind::store && next->operands[0] == position;
+      registers_[position] = add_loop(term, is_stored ? array_of(*next) : Grid{});
+    } else if (term.kind == Term::Kind::accumulate) {
+      add_fold(term);
+    } else {
+      add([from = in_register(term.operands[0]), to = array_of(term),
+           copy = plane_copy(size_of(term.dtype))](const Block& block) {
+        if (from.data(block) == to.in(block)) return;
+        copy(to.in(block), from.data(block), {block.rows, block.columns, to.row, to.column, block.columns, 1});
+      });
+    }
+    for (const int32_t operand : term.used()) release(operand);
+  }
+
+  /// It writes straight into `output` where it can.
+  Register add_loop(const Term& term, const Grid& output) {
+    std::array<Register, 3> operands{};
+    std::ranges::transform(term.used(), operands.begin(), [&](int32_t value) { return as_loop_operand(value); });
+    const Register result = new_register(term.dtype);
+    add([=, count = term.used().size(), blame = blame_of(term),
+         loop = loop_table().at({term.op, nest_.terms[term.used().back()].dtype, term.dtype})](const Block& block) {
+      std::array<BlockOperand, 3> blocks{};
+      for (size_t k = 0; k < count; ++k) blocks[k] = operands[k].operand(block);
+      std::byte* to = result.claim(block);
+      if (output.is_run(block)) result.operand(block).data = to = output.in(block);
+      blame([&] { loop(to, blocks.data(), block.rows * block.columns); });
+    });
+    return result;
+  }
+
+  void add_fold(const Term& term) {
+    const DType total = nest_.access_of(term).dtype;
+    Register from = in_register(term.operands[0]);
+    if (total != term.dtype) {
+      from = add_loop({Term::Kind::compute, total, ScalarOp::cast, term.operands}, {});
+      free_[size_of(total)].push_back(from);
+    }
+    add([=, list = term.index != Term::absent ? add_list(term) : -1, to = array_of(term),
+         by_element = picks_elements(nest_, term), fold = plane_fold(term.op, total)](const Block& block) {
+      const int64_t columns = by_element ? 1 : block.columns;
+      fold(to.in(block), list >= 0 ? reinterpret_cast<std::byte**>(block.scratch + list) : nullptr, from.data(block),
+           {by_element ? block.rows * block.columns : block.rows, columns, to.row, to.column, columns, 1});
+    });
+  }
+
+  /// An operand of a compiled stage: an array, the rows of a list, or a register.
+  struct Source {
+    Grid array;
+    int64_t list = -1;
+    std::optional<Register> reg{};
+    bool writes = false;
+
+    machine::Cursor cursor(const Block& block) const {
+      if (reg)
+        return {writes ? reg->claim(block) : const_cast<std::byte*>(reg->data(block)), block.columns * array.bytes};
+      return {array.in(block), list >= 0 ? reinterpret_cast<intptr_t>(block.scratch + list) : array.row * array.bytes};
+    }
+  };
+
+  bool add_compiled(const std::vector<int32_t>& positions) {
+    Stage stage{stages_.dtype, nest_.sizes[1]};
+    std::vector<Source> sources;
+    std::vector<int32_t> inner(nest_.terms.size(), Term::absent), inner_uses(nest_.terms.size());
+    const auto in_array = [&](Term term) {
+      const Grid array = array_of(term);
+      const auto motion = term.index != Term::absent ? machine::Motion::listed
+                          : array.row != 0           ? machine::Motion::strided
+                                                     : machine::Motion::fixed;
+      stage.operands.push_back({nest_.access_of(term).dtype, motion, array.column != 0});
+      sources.push_back({array, term.index != Term::absent ? add_list(term) : -1});
+      term.access = static_cast<int32_t>(sources.size()) - 1;
+      return term;
+    };
+    const auto in_block = [&](Term term, const Register& reg) {
+      stage.operands.push_back({term.dtype, machine::Motion::strided, true});
+      sources.push_back({{0, 0, size_of(term.dtype), 0, 0}, -1, reg, term.writes()});
+      term.access = static_cast<int32_t>(sources.size()) - 1;
+      return term;
+    };
+    const auto append = [&](const Term& term) {
+      stage.terms.push_back(term);
+      return static_cast<int32_t>(stage.terms.size()) - 1;
+    };
+    const auto fetched = [&](int32_t value) {
+      const Term& term = nest_.terms[value];
+      if (term.kind == Term::Kind::literal) return term;
+      if (term.kind == Term::Kind::load && has_plain_rows(nest_, term)) return in_array(term);
+      return in_block({Term::Kind::load, term.dtype}, in_register(value));
+    };
+    for (const int32_t position : positions) {
+      for (const int32_t operand : nest_.terms[position].used()) ++inner_uses[operand];
+    }
+    for (const int32_t position : positions) {
+      Term term = nest_.terms[position];
+      for (int32_t& operand : std::span(term.operands).first(term.used().size())) {
+        if (inner[operand] == Term::absent) inner[operand] = append(fetched(operand));
+        operand = inner[operand];
+      }
+      inner[position] = append(term.writes() ? in_array(term) : term);
+      if (uses_[position] == inner_uses[position]) continue;
+      registers_[position] = new_register(term.dtype);
+      append(in_block({Term::Kind::store, term.dtype, {}, {inner[position], Term::absent, Term::absent}},
+                      *registers_[position]));
+    }
+    for (const int32_t position : positions) {
+      for (const int32_t operand : nest_.terms[position].used()) release(operand);
+    }
+    CompiledStage compiled = compile_stage(stage, *target_);
+    if (!compiled.code) return false;
+    const int64_t frame = reserve(compiled.code->frame_bytes());
+    const int64_t table = reserve((std::ssize(sources) + 1) * int64_t{sizeof(machine::Cursor)});
+    add([=, compiled = std::move(compiled), sources = std::move(sources)](const Block& block) {
+      auto *cursors = reinterpret_cast<machine::Cursor*>(block.scratch + table), *next = cursors;
+      for (const Source& source : sources) *next++ = source.cursor(block);
+      next->row = reinterpret_cast<std::byte*>(const_cast<int64_t*>(compiled.constants.data()));
+      (*compiled.code)(cursors, block.rows, block.columns, block.scratch + frame);
+    });
+    return true;
+  }
+
+  const Nest& nest_;
+  const Stages& stages_;
+  std::span<const Origin> sites_;
+  const machine::Target* target_;
+  BlockProgram program_;
+  std::vector<int32_t> uses_;  // By value, those that are yet to come.
+  std::vector<std::optional<Register>> registers_;
+  std::map<int32_t, Register> repeated_;
+  std::map<int64_t, std::vector<Register>> free_;  // By the bytes of an element.
+};
+
+/// The most iterations that a block should have.
+int64_t block_capacity(const Nest& nest, const Stages& stages, bool stays_in_cache) {
+  int64_t bytes = 0;
+  for (const Term& term : nest.terms) {
+    if (term.access != Term::absent && (term.index != Term::absent || !has_plain_rows(nest, term)))
+      bytes += size_of(term.dtype);
+  }
+  for (size_t stage = 0; stage < stages.terms.size(); stage += 2) {
+    for (const int32_t term : stages.terms[stage]) bytes += size_of(nest.terms[term].dtype);
+  }
+  if (bytes == 0) return stays_in_cache ? max_block : std::numeric_limits<int64_t>::max();
+  return std::clamp<int64_t>(static_cast<int64_t>(std::bit_floor<uint64_t>(cache_budget / bytes)), min_block,
+                             max_block);
+}
+
+}  // namespace
+
+BlockProgram block_program(const Nest& nest, std::span<const Origin> sites, bool stays_in_cache,
+                           const machine::Target* target) {
+  const Stages stages = stages_of(nest, target != nullptr);
+  const int64_t capacity = block_capacity(nest, stages, stays_in_cache);
+  const bool transposes = std::ranges::any_of(
+      nest.accesses(), [](const ArrayAccess* access) { return access->strides[0] == 1 && access->strides[1] > 1; });
+  const int64_t longest =
+      transposes
+          ? std::max(capacity / std::min(nest.sizes[0], transposed_rows) / column_granule, int64_t{1}) * column_granule
+          : capacity;
+  const int64_t columns = std::min(nest.sizes[1], longest),
+                rows = std::clamp<int64_t>(capacity / columns, 1, nest.sizes[0]);
+  std::optional<BlockProgram> program = ProgramBuilder(nest, stages, sites, target, {rows, columns}).run();
+  return program ? std::move(*program) : block_program(nest, sites, stays_in_cache, nullptr);
+}
+
+}  // namespace weft::detail::cpu

@@ -1,0 +1,75 @@
+// The kernels that are loop nests.
+
+#include <algorithm>
+
+#include "weft/backends/cpu/cpu.h"
+#include "weft/backends/cpu/cuts.h"
+#include "weft/backends/cpu/nests/nest_kernel.h"
+#include "weft/backends/loops/op_nests.h"
+#include "weft/ops/builtin.h"
+
+namespace weft::detail::cpu {
+namespace {
+
+KernelDef nest_kernel(KernelTraits traits, decltype(Kernel::decline) decline = {}) {
+  const auto prepare = [nest_of = traits.nest](KernelSetup& setup) -> Launch {
+    const auto* fused = setup.op.get_if<Fused>();
+    NestKernel kernel(nest_of(setup), setup.threads, setup.machine_code,
+                      fused != nullptr ? fused->sites : std::span<const Origin>());
+    setup.scratch_bytes = kernel.scratch_bytes();
+    return kernel;
+  };
+  return {prepare, std::move(decline), traits};
+}
+
+/// Along any loop, if what it reduces is a plain sum.
+std::vector<Cut> fused_cuts(const KernelSetup& setup) {
+  const Sizes& sizes = setup.inputs[0].sizes;
+  const auto is_plain_sum = [&](const Term& term) {
+    return term.op == ScalarOp::add && term.initial == Term::absent && (term.dtype == f32 || term.dtype == f64) &&
+           setup.outputs[term.access].dtype == term.dtype;
+  };
+  std::vector<Cut> cuts;
+  for (int64_t loop = 0; loop < std::ssize(sizes); ++loop) {
+    Cut cut;
+    for (const Array& input : setup.inputs) cut.inputs.push_back(input.sizes[loop] != 1 ? loop : Cut::whole);
+    for (const Array& output : setup.outputs) cut.outputs.push_back(output.sizes[loop] != 1 ? loop : Cut::summed);
+    const auto forbids = [&](const Term& term) {
+      return term.writes() && cut.outputs[term.access] != loop && !is_plain_sum(term);
+    };
+    if (sizes[loop] != 1 && std::ranges::none_of(setup.op.get<Fused>().terms, forbids)) cuts.push_back(std::move(cut));
+  }
+  return cuts;
+}
+
+std::string unless_loop_exists(const Op& op, const InputTypes& inputs) {
+  return loop_table().contains({scalar_op_of(op).value(), inputs[0]->dtype, inputs[0]->dtype})
+             ? ""
+             : "it has no vector loop";
+}
+
+}  // namespace
+
+void register_nest_kernels(KernelTable& kernels) {
+  const auto elementwise = [](ScalarOp op, DType dtype) {
+    KernelTraits traits = elementwise_traits(op, dtype);
+    traits.cuts = elementwise_cuts;
+    return traits;
+  };
+  for (const auto& [key, loop] : loop_table()) {
+    const std::string op(row_of(key.op).name);
+    if (builtin_ops().all().contains(op))
+      kernels.add(op, name, Layout::any, {key.operand}, nest_kernel(elementwise(key.op, key.operand)));
+  }
+  for (const ScalarOp op : {ScalarOp::gelu, ScalarOp::gelu_grad}) {
+    kernels.add(std::string(row_of(op).name), name, Layout::any, vector_dtypes(),
+                nest_kernel(elementwise(op, f32), unless_loop_exists));
+  }
+  for (NestKernelDef& kernel : nest_kernels()) {
+    if (kernel.traits.may_overwrite != nullptr) kernel.traits.cuts = elementwise_cuts;
+    if (kernel.traits.describe != nullptr) kernel.traits.cuts = fused_cuts;
+    kernels.add(kernel.name, name, Layout::any, kernel.dtypes, nest_kernel(kernel.traits, kernel.decline));
+  }
+}
+
+}  // namespace weft::detail::cpu

@@ -1,0 +1,253 @@
+#include "weft/backends/cpu/nests/stage_compiler.h"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+
+#include "weft/backends/cpu/kernels/summation.h"
+
+namespace weft::detail::cpu {
+namespace {
+
+using machine::Opcode, machine::Operation;
+
+/// The ops that are one operation on floats.
+const std::map<ScalarOp, Opcode>& plain_opcodes() {
+  static const auto* const opcodes =
+      new std::map<ScalarOp, Opcode>{{ScalarOp::add, Opcode::add},           {ScalarOp::subtract, Opcode::subtract},
+                                     {ScalarOp::multiply, Opcode::multiply}, {ScalarOp::divide, Opcode::divide},
+                                     {ScalarOp::sqrt, Opcode::sqrt},         {ScalarOp::floor, Opcode::floor},
+                                     {ScalarOp::ceil, Opcode::ceil},         {ScalarOp::round, Opcode::round},
+                                     {ScalarOp::equal, Opcode::equal},       {ScalarOp::not_equal, Opcode::not_equal},
+                                     {ScalarOp::less, Opcode::less},         {ScalarOp::less_equal, Opcode::less_equal},
+                                     {ScalarOp::where, Opcode::select}};
+  return *opcodes;
+}
+
+class StageCompiler {
+ public:
+  StageCompiler(const Stage& stage, const machine::Target& target)
+      : stage_(stage),
+        dtype_(stage.dtype),
+        routine_{target.vector_bytes, static_cast<int32_t>(target.vector_bytes / size_of(stage.dtype))},
+        values_(stage.terms.size(), Operation::absent),
+        totals_(stage.terms.size()) {}
+
+  CompiledStage run(const machine::Target& target) && {
+    if (stage_.columns >= routine_.lanes) add_body(columns, routine_.lanes);
+    if (stage_.columns % routine_.lanes != 0) add_body(tail, static_cast<int32_t>(stage_.columns % routine_.lanes));
+    part_ = row_end;
+    for (size_t t = 0; t < totals_.size(); ++t) {
+      if (!totals_[t].empty()) finish_total(stage_.terms[t], totals_[t]);
+    }
+    for (const Stage::Operand& operand : stage_.operands) routine_.cursors.push_back(operand.motion);
+    routine_.cursors.push_back(machine::Motion::fixed);
+    const auto append = [&](Part part, std::initializer_list<Opcode> then) {
+      std::ranges::copy(parts_[part], std::back_inserter(routine_.operations));
+      for (const Opcode code : then) routine_.operations.push_back({code});
+    };
+    append(entry, {Opcode::begin_rows});
+    append(row_start, {Opcode::begin_columns});
+    append(columns, {Opcode::end_columns});
+    if (!parts_[tail].empty()) {
+      routine_.operations.push_back({Opcode::begin_tail});
+      append(tail, {Opcode::end_tail});
+    }
+    append(row_end, {Opcode::end_rows});
+    return {machine::Code::of(std::move(routine_), target), std::move(constants_)};
+  }
+
+ private:
+  enum Part { entry, row_start, columns, tail, row_end, part_count };
+
+  int32_t emit(Part part, Operation operation) {
+    const bool has_result = operation.code != Opcode::store && operation.code != Opcode::store_flags;
+    if (has_result && operation.result == Operation::absent) operation.result = routine_.values++;
+    return parts_[part].emplace_back(operation).result;
+  }
+  int32_t apply(Opcode code, DType dtype, int32_t a, int32_t b = Operation::absent, int32_t c = Operation::absent) {
+    return emit(part_, {code, dtype, 0, Operation::absent, {a, b, c}});
+  }
+  int32_t load(DType dtype, int32_t lanes, machine::Address address, Opcode code = Opcode::load) {
+    return emit(part_, {.code = code, .dtype = dtype, .lanes = static_cast<int16_t>(lanes), .address = address});
+  }
+  void store(int32_t value, DType dtype, int32_t lanes, machine::Address address, Opcode code = Opcode::store) {
+    emit(part_, {code,
+                 dtype,
+                 static_cast<int16_t>(lanes),
+                 Operation::absent,
+                 {value, Operation::absent, Operation::absent},
+                 address});
+  }
+
+  machine::Address next_constant() const {
+    return {static_cast<int32_t>(stage_.operands.size()), static_cast<int32_t>(constants_.size() * sizeof(int64_t))};
+  }
+  int32_t bits(int64_t pattern, DType dtype) {
+    const auto [found, is_new] = known_constants_.try_emplace({pattern, dtype});
+    if (!is_new) return found->second;
+    found->second = emit(entry, {.code = Opcode::broadcast, .dtype = dtype, .address = next_constant()});
+    constants_.push_back(pattern);
+    return found->second;
+  }
+  int32_t number(double x) {
+    return bits(dtype_ == f64 ? std::bit_cast<int64_t>(x) : std::bit_cast<uint32_t>(static_cast<float>(x)), dtype_);
+  }
+  int32_t identity(ScalarOp op, DType dtype) { return bits(identity_of(op, dtype).number, dtype); }
+  /// True in the lanes that the tail has.
+  int32_t tail_lanes(int32_t lanes) {
+    const machine::Address address = next_constant();
+    constants_.resize(constants_.size() + routine_.vector_bytes / sizeof(int64_t), -1);
+    return emit(entry,
+                {.code = Opcode::load, .dtype = dtype_, .lanes = static_cast<int16_t>(lanes), .address = address});
+  }
+
+  machine::Address address_of(const Term& term) const {
+    const Stage::Operand& operand = stage_.operands[term.access];
+    return {term.access, 0, operand.has_columns ? static_cast<int32_t>(size_of(operand.dtype)) : 0};
+  }
+
+  void add_body(Part part, int32_t lanes) {
+    part_ = part;
+    for (size_t t = 0; t < stage_.terms.size(); ++t) {
+      const Term& term = stage_.terms[t];
+      const bool is_flag = term.dtype == boolean;
+      if (term.kind == Term::Kind::literal) {
+        values_[t] = bits(is_flag ? -term.number : term.number, dtype_);
+      } else if (term.kind == Term::Kind::compute) {
+        values_[t] = computed(term);
+      } else if (term.kind == Term::Kind::accumulate) {
+        stage_.operands[term.access].has_columns ? accumulate_columns(term, lanes)
+                                                 : accumulate_row(term, totals_[t], lanes);
+      } else if (term.kind == Term::Kind::store) {
+        store(values_[term.operands[0]], dtype_, lanes, address_of(term),
+              is_flag ? Opcode::store_flags : Opcode::store);
+      } else if (stage_.operands[term.access].has_columns) {
+        values_[t] = load(dtype_, lanes, address_of(term), is_flag ? Opcode::load_flags : Opcode::load);
+      } else if (values_[t] == Operation::absent) {
+        values_[t] = emit(stage_.operands[term.access].motion == machine::Motion::fixed ? entry : row_start,
+                          {.code = is_flag ? Opcode::broadcast_flag : Opcode::broadcast,
+                           .dtype = dtype_,
+                           .address = address_of(term)});
+      }
+    }
+  }
+
+  /// Of the ops that accumulate.
+  int32_t combined(ScalarOp op, DType dtype, int32_t a, int32_t b) {
+    if (op != ScalarOp::maximum && op != ScalarOp::minimum) return apply(plain_opcodes().at(op), dtype, a, b);
+    const int32_t unless_nan = apply(op == ScalarOp::maximum ? Opcode::greater_of : Opcode::less_of, dtype, b, a);
+    return apply(Opcode::select, dtype, apply(Opcode::not_equal, dtype, b, b), b, unless_nan);
+  }
+
+  int32_t computed(const Term& term) {
+    std::array<int32_t, 3> v = Nest::no_operands;
+    std::ranges::transform(term.used(), v.begin(), [&](int32_t operand) { return values_[operand]; });
+    const auto both = [&](Opcode code, int32_t a, int32_t b) { return apply(code, dtype_, a, b); };
+    const bool of_flags = stage_.terms[term.used().back()].dtype == boolean;
+    // clang-format off
+    switch (term.op) {
+      case ScalarOp::cast: return of_flags ? both(Opcode::bit_and, v[0], number(1)) : both(Opcode::not_equal, v[0], number(0));
+      case ScalarOp::neg: return both(Opcode::bit_xor, v[0], number(-0.0));
+      case ScalarOp::abs: return both(Opcode::bit_and, v[0], bits(dtype_ == f64 ? INT64_MAX : INT32_MAX, dtype_));
+      case ScalarOp::relu: return both(Opcode::greater_of, number(0), v[0]);
+      case ScalarOp::maximum: case ScalarOp::minimum: return combined(term.op, dtype_, v[0], v[1]);
+      case ScalarOp::sign:
+        return apply(Opcode::select, dtype_, both(Opcode::less, v[0], number(0)), number(-1),
+                     both(Opcode::bit_and, both(Opcode::less, number(0), v[0]), number(1)));
+      default: break;
+    }
+    // clang-format on
+    if (!of_flags || term.op == ScalarOp::where) return apply(plain_opcodes().at(term.op), dtype_, v[0], v[1], v[2]);
+    if (term.op == ScalarOp::add || term.op == ScalarOp::multiply) {
+      return both(term.op == ScalarOp::add ? Opcode::bit_or : Opcode::bit_and, v[0], v[1]);
+    }
+    const int32_t differ = both(Opcode::bit_xor, v[0], v[1]);
+    return term.op == ScalarOp::not_equal ? differ : both(Opcode::bit_xor, differ, bits(-1, dtype_));
+  }
+
+  /// The value in `dtype`: itself, or its halves in float64 as far as they have lanes.
+  std::vector<int32_t> pieces(int32_t value, DType dtype, int32_t lanes) {
+    if (dtype == dtype_) return {value};
+    std::vector<int32_t> halves{apply(Opcode::widen_lower, f64, value)};
+    if (2 * lanes > routine_.lanes) halves.push_back(apply(Opcode::widen_upper, f64, value));
+    return halves;
+  }
+
+  void accumulate_columns(const Term& term, int32_t lanes) {
+    const DType dtype = stage_.operands[term.access].dtype;
+    const auto width = static_cast<int32_t>(routine_.vector_bytes / size_of(dtype));
+    machine::Address address = address_of(term);
+    for (const int32_t piece : pieces(values_[term.operands[0]], dtype, lanes)) {
+      const int32_t count = std::min(lanes, width);
+      store(combined(term.op, dtype, load(dtype, count, address), piece), dtype, count, address);
+      address.offset += routine_.vector_bytes;
+      lanes -= width;
+    }
+  }
+
+  DType dtype_of_total(const Term& term) const {
+    const bool is_long = term.op == ScalarOp::add && stage_.columns > short_sum * routine_.lanes;
+    return is_long ? f64 : dtype_;
+  }
+
+  /// Each lane keeps a total of its own until the row ends.
+  void accumulate_row(const Term& term, std::vector<int32_t>& totals, int32_t lanes) {
+    const DType dtype = dtype_of_total(term);
+    int32_t value = values_[term.operands[0]];
+    if (lanes < routine_.lanes)
+      value = apply(Opcode::select, dtype_, tail_lanes(lanes), value, identity(term.op, dtype_));
+    const std::vector<int32_t> terms = pieces(value, dtype, lanes);
+    for (size_t k = 0; k < terms.size(); ++k) {
+      if (k == totals.size()) {
+        totals.push_back(emit(row_start, {Opcode::move,
+                                          dtype,
+                                          0,
+                                          Operation::absent,
+                                          {identity(term.op, dtype), Operation::absent, Operation::absent}}));
+      }
+      combined(term.op, dtype, totals[k], terms[k]);
+      parts_[part_].back().result = totals[k];
+    }
+  }
+
+  void finish_total(const Term& term, const std::vector<int32_t>& totals) {
+    const DType dtype = dtype_of_total(term), target = stage_.operands[term.access].dtype;
+    int32_t total = totals.size() > 1 ? combined(term.op, dtype, totals[0], totals[1]) : totals[0];
+    for (auto lanes = static_cast<int16_t>(routine_.vector_bytes / size_of(dtype) / 2); lanes > 0; lanes /= 2) {
+      if (lanes >= stage_.columns) continue;
+      total = combined(
+          term.op, dtype, total,
+          emit(part_, {Opcode::swap, dtype, lanes, Operation::absent, {total, Operation::absent, Operation::absent}}));
+    }
+    if (target != dtype) total = apply(target == f64 ? Opcode::widen_lower : Opcode::narrow, f64, total);
+    store(combined(term.op, target, load(target, 1, address_of(term)), total), target, 1, address_of(term));
+  }
+
+  const Stage& stage_;
+  DType dtype_;
+  machine::Routine routine_;
+  std::array<std::vector<Operation>, part_count> parts_;
+  Part part_ = entry;
+  std::vector<int32_t> values_;               // By term.
+  std::vector<std::vector<int32_t>> totals_;  // By term.
+  std::vector<int64_t> constants_;
+  std::map<std::pair<int64_t, DType>, int32_t> known_constants_;
+};
+
+}  // namespace
+
+bool can_compile(const Term& term, DType operand, DType stage) {
+  using enum ScalarOp;
+  const auto is_among = [&](std::initializer_list<ScalarOp> ops) { return std::ranges::count(ops, term.op) > 0; };
+  if (term.dtype != stage && term.dtype != boolean) return false;
+  if (operand == boolean) return is_among({cast, where, add, multiply, equal, not_equal});
+  return operand == stage &&
+         (plain_opcodes().contains(term.op) || is_among({cast, neg, abs, relu, maximum, minimum, sign}));
+}
+
+CompiledStage compile_stage(const Stage& stage, const machine::Target& target) {
+  return StageCompiler(stage, target).run(target);
+}
+
+}  // namespace weft::detail::cpu

@@ -34,12 +34,13 @@ class Crowding {
 
   /// `share` is about what one thread's tasks took.
   void record(Clock::time_point start, Clock::time_point end, Clock::duration share) {
-    lost_ = std::max<Clock::duration>(lost_ + (end - start) - share * 7 / 4, -tolerance);
-    if (lost_ < tolerance) return;
+    // A team on trial gets less patience, as it holds up other programs too.
+    const bool is_on_trial = end < retry_;
+    lost_ = std::max<Clock::duration>(lost_ + (end - start) - share * (is_on_trial ? 6 : 7) / 4, -tolerance);
+    if (lost_ < (is_on_trial ? tolerance / 3 : tolerance)) return;
     ++halvings_;
     lost_ = {};
-    // A team that fails again at once waits longer.
-    pause_ = end < retry_ + pause_ ? std::min<Clock::duration>(2 * pause_, 1s) : 60ms;
+    pause_ = is_on_trial ? std::min<Clock::duration>(4 * pause_, 1s) : 60ms;
     retry_ = end + pause_;
   }
 

@@ -28,27 +28,6 @@ struct Group {
   bool is_nest() const { return !nest.terms.empty(); }
 };
 
-/// Whether the one value that the nest stores should be computed by each reader instead.
-bool is_worth_recomputing(const Nest& nest) {
-  const int64_t count = nest.count();
-  const ArrayAccess& result = nest.writes[0];
-  if (count < large_count || nest.writes.size() > 1 || result.length > 1 ||
-      nest.terms.back().kind != Term::Kind::store) {
-    return false;
-  }
-  const auto bytes = static_cast<double>(count * std::max(size_of(result.dtype), size_of(f32)));
-  double loads = 0;  // In units of loading the value itself.
-  for (const ArrayAccess& access : nest.reads) {
-    const int64_t footprint = std::min(nest.footprint(access), count);
-    if (footprint == count && access.length == 1 && fastest_loop(access) != fastest_loop(result)) return false;
-    loads += static_cast<double>(footprint * size_of(access.dtype)) / bytes;
-  }
-  // In additions. A value that is kept costs a store and a load, and far more if no cache holds it.
-  constexpr double load_cost = 6, beyond_caches = 16 << 20;
-  const double cost_of_keeping = bytes >= beyond_caches && loads <= 0.5 ? max_terms / 2.0 : 2 * load_cost;
-  return nest.cost() + loads * load_cost <= cost_of_keeping;
-}
-
 /// Whether all their accumulations reduce the same loops.
 bool reduces_alike(const Nest& first, const Nest& second) {
   std::optional<std::vector<bool>> pattern;
@@ -72,12 +51,16 @@ class Fuser {
         translator_(schedule, steps_, backend),
         limits_(limits),
         writer_(schedule.buffers.size()),
-        must_exist_(schedule.buffers.size()) {
+        must_exist_(schedule.buffers.size()),
+        last_reader_(schedule.buffers.size()) {
     for (const SlotId result : schedule.results) must_exist_[buffer_of(result)] = true;
     for (const Schedule::Write& write : schedule.writes) must_exist_[buffer_of(write.value)] = true;
     leaves_plan_ = must_exist_;
-    for (const Step& step : steps_) {
-      if (!translator_.may_fuse(step)) each_read(step, [&](BufferId buffer) { must_exist_[buffer] = true; });
+    for (int32_t s = 0; s < std::ssize(steps_); ++s) {
+      each_read(steps_[s], [&, is_nest = translator_.may_fuse(steps_[s])](BufferId buffer) {
+        last_reader_[buffer] = s;
+        if (!is_nest) must_exist_[buffer] = true;
+      });
     }
   }
 
@@ -133,11 +116,38 @@ class Fuser {
       }
     }
     const BufferId result = group.nest.writes[0].source;
-    if (!must_exist_[result] && is_worth_recomputing(group.nest)) {
+    if (!must_exist_[result] && is_worth_recomputing(group.nest, group.members.back())) {
       recomputed_.emplace(result, std::move(group));
     } else {
       place(std::move(group));
     }
+  }
+
+  /// Whether the one value that the nest stores should be computed by each reader instead.
+  bool is_worth_recomputing(const Nest& nest, int32_t step) const {
+    const int64_t count = nest.count();
+    const ArrayAccess& result = nest.writes[0];
+    if (count < large_count || nest.writes.size() > 1 || result.length > 1 ||
+        nest.terms.back().kind != Term::Kind::store) {
+      return false;
+    }
+    const auto bytes = static_cast<double>(count * std::max(size_of(result.dtype), size_of(f32)));
+    // What waits for the backward pass leaves the near caches. An operand that waits as long anyway is free.
+    constexpr int32_t near = 32;
+    const int32_t last_use = last_reader_[result.source];
+    bool waits_in_vain = last_use > step + 2 * near;
+    double loads = 0;  // In units of loading the value itself.
+    for (const ArrayAccess& access : nest.reads) {
+      const int64_t footprint = std::min(nest.footprint(access), count);
+      if (footprint == count && access.length == 1 && fastest_loop(access) != fastest_loop(result)) return false;
+      waits_in_vain = waits_in_vain && (footprint < count || last_reader_[access.source] > last_use - near);
+      loads += static_cast<double>(footprint * size_of(access.dtype)) / bytes;
+    }
+    // In additions. A value that is kept costs a store and a load, and far more if no cache holds it.
+    constexpr double load_cost = 6, beyond_caches = 16 << 20;
+    const double cost_of_keeping =
+        bytes >= beyond_caches && loads <= 0.5 ? max_terms / 2.0 : (waits_in_vain ? 3 : 2) * load_cost;
+    return nest.cost() + loads * load_cost <= cost_of_keeping;
   }
 
   /// Lets a value that was left to its readers be stored after all.
@@ -295,6 +305,7 @@ class Fuser {
   // By buffer.
   std::vector<Group*> writer_;
   std::vector<bool> must_exist_, leaves_plan_;
+  std::vector<int32_t> last_reader_;
   std::unordered_map<BufferId, Group> recomputed_;
 };
 

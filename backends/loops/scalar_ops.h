@@ -46,7 +46,7 @@ template <class Visitor>
 void for_each_scalar_op(const Visitor& row) {
   using enum ScalarOp;
   using std::floating_point;
-  constexpr int slow = 6;
+  constexpr int slow = 10;
   constexpr auto ordered_c = [](std::string_view c, std::string_view of_complexes = {}) {
     return CForms{c, c, c, of_complexes};
   };
@@ -117,8 +117,8 @@ void for_each_scalar_op(const Visitor& row) {
       [](Inexact auto x) { return logistic_of(x); });
   row({erf, "erf", slow, {"erf({0})"}}, [](floating_point auto x) { return std::erf(x); });
 
-  row({tanh_slope, "tanh_slope", 2}, nullptr);
-  row({sigmoid_slope, "sigmoid_slope", 2}, nullptr);
+  row({tanh_slope, "tanh_slope", 3}, nullptr);
+  row({sigmoid_slope, "sigmoid_slope", 3}, nullptr);
   row({gelu, "gelu", slow}, nullptr);
   row({gelu_grad, "gelu_grad", slow}, nullptr);
   row({approximate_gelu, "approximate_gelu", slow}, nullptr);

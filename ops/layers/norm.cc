@@ -9,9 +9,24 @@ using V = const Value&;
 
 Value inverse_rms(V x, const Axes& axes, double epsilon) { return rsqrt(mean(square(x), axes, true) + epsilon); }
 
+/// Over some axes, which they keep. The sums around a rough mean keep their digits, and take one pass together.
+struct Moments {
+  Value mean, deviation, variance;
+
+  Moments(V x, const Axes& axes) {
+    const Value guess = stop_gradient(weft::mean(x, axes, true)), rough = x - guess;
+    // In this order, the backward pass has all of its sums before it passes over x again.
+    const Value squares = weft::mean(square(rough), axes, true), rest = weft::mean(rough, axes, true);
+    const Value spread = squares - square(rest);
+    mean = guess + rest;
+    deviation = rough - rest;
+    variance = spread + stop_gradient(relu(-spread));
+  }
+};
+
 Value standardized(V x, const Axes& axes, double epsilon) {
-  const Value deviation = centred(x, axes);
-  return deviation * inverse_rms(deviation, axes, epsilon);
+  const Moments moments(x, axes);
+  return moments.deviation * rsqrt(moments.variance + epsilon);
 }
 
 Value affine(V x, V scale, V bias, int64_t axis = -1) {
@@ -81,14 +96,16 @@ struct BatchNorm : BatchNormOptions {
     const Value running_mean = stop_gradient(given_mean), running_variance = stop_gradient(given_variance);
     Axes others = axis_range(0, x.rank());
     others.erase(others.begin() + 1);
-    const bool measures = training && samples(x.type()) != 0;
-    const Value deviation = measures ? centred(x, others) : subtract(x, running_mean, 1);
-    const Value variance = measures ? mean(square(deviation), others) : running_variance;
-    const Value y = affine(deviation, affine(rsqrt(variance + epsilon), scale, {}), bias, 1);
-    if (!measures) return {y, running_mean, running_variance};
+    const auto normed = [&](V deviation, V variance) {
+      return affine(deviation, affine(rsqrt(variance + epsilon), scale, {}), bias, 1);
+    };
+    if (!training || samples(x.type()) == 0)
+      return {normed(subtract(x, running_mean, 1), running_variance), running_mean, running_variance};
+    const Moments moments(x, others);
+    const Value variance = reshape(moments.variance, {x.dim(1)}), y = normed(moments.deviation, variance);
     const Value unbiased = variance * samples(x.type()) / (samples(x.type()) - 1);
     const auto moved = [&](V running, V seen) { return stop_gradient((1 - momentum) * running + momentum * seen); };
-    return {y, moved(running_mean, mean(x, others)), moved(running_variance, unbiased)};
+    return {y, moved(running_mean, reshape(moments.mean, {x.dim(1)})), moved(running_variance, unbiased)};
   }
 };
 
@@ -100,7 +117,8 @@ Value LayerNorm::decompose(V x, V scale, V bias) const {
 
 Values LayerNormGrad::decompose(V x, V scale, V dout) const {
   const Axes row = axes(x), batch = axis_range(0, row[0]);
-  const Value deviation = centred(x, row), inverse = inverse_rms(deviation, row, epsilon), unit = deviation * inverse;
+  const Moments moments(x, row);
+  const Value inverse = rsqrt(moments.variance + epsilon), unit = moments.deviation * inverse;
   const Value dunit = affine(dout, scale, {});
   return {inverse * (dunit - mean(dunit, row, true) - unit * mean(dunit * unit, row, true)), sum(dout * unit, batch),
           sum(dout, batch)};

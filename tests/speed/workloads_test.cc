@@ -10,9 +10,10 @@ using namespace weft::testing;
 
 TEST_CASE("each workload reaches PyTorch's fifth loss, in a tight arena, and its steady steps allocate nothing") {
   // From tools/peers/run_torch.py.
-  const std::map<std::string, double> fifth_losses{{"policy", 0.3086624}, {"mlp", 1.9802123},   {"pinn", 0.5059385},
-                                                   {"cnn", 2.0915501},    {"espcn", 0.3339723}, {"lstm", 2.2711740},
-                                                   {"gpt", 4.9740357}};
+  const std::map<std::string, double> fifth_losses{{"policy", 0.3086624}, {"mlp", 1.9802123},    {"pinn", 0.5059385},
+                                                   {"cnn", 2.0915501},    {"espcn", 0.3339723},  {"lstm", 2.2711740},
+                                                   {"gpt", 4.9740357},    {"resnet", 1.7331152}, {"unet", 0.3458568},
+                                                   {"llama", 0.6043569},  {"gnn", 0.3191864},    {"gmm", 0.8499858}};
   for (const std::string& name : bench::workload_names()) {
     CAPTURE(name);
     const bench::Workload workload = bench::make_workload(name, f32);

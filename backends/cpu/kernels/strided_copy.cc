@@ -59,6 +59,7 @@ StridedCopy::StridedCopy(const Sizes& sizes, const Strides& to, const Strides& f
 }
 
 void StridedCopy::operator()(std::byte* to, const std::byte* from) const {
+  if (planes_ == 1 && team_.tasks() == 1) return copy_(to, from, plane_);
   const int64_t rank = std::ssize(outer_.sizes);
   team_.run([&](int task) {
     const bool by_planes = planes_ >= team_.tasks(), by_rows = !by_planes && plane_.rows >= team_.tasks();

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "weft/backends/loops/joining.h"
+#include "weft/backends/loops/unrolling.h"
 #include "weft/core/tensor/sizes.h"
 
 namespace weft::detail::cpu {
@@ -15,6 +16,28 @@ namespace {
 constexpr int64_t least_block = 256;
 // Loops are run as one until a row has about this many columns.
 constexpr int64_t wanted_columns = 256, most_merged_columns = 4096;
+constexpr int64_t least_unrolled_count = 1 << 15, usual_unrolling = 8, most_unrolled_terms = 200;
+
+/// Stores what only one iteration accumulates.
+Nest without_idle_accumulations(const Nest& nest) {
+  const auto is_idle = [&](const Term& term) {
+    return term.kind == Term::Kind::accumulate && term.index == Term::absent && nest.access_of(term).length == 1 &&
+           nest.footprint(nest.access_of(term)) == nest.count();
+  };
+  if (std::ranges::none_of(nest.terms, is_idle)) return nest;
+  Nest result = nest;
+  for (size_t t = 0; t < nest.terms.size(); ++t) {
+    const Term& term = nest.terms[t];
+    if (!is_idle(term)) continue;
+    int32_t value = term.operands[0];
+    if (term.initial != Term::absent)
+      value = result.compute(term.op, term.dtype, {result.load(nest.reads[term.initial]), value});
+    result.store(nest.access_of(term), result.converted(value, nest.access_of(term).dtype));
+    result.terms[t] = {Term::Kind::literal, boolean};
+  }
+  result.prune();
+  return result;
+}
 
 /// Puts inside what is near in memory. Larger arrays have more of a say.
 Nest in_memory_order(const Nest& nest) {
@@ -40,17 +63,6 @@ Nest in_memory_order(const Nest& nest) {
     map.sizes.insert(map.sizes.begin() + place, nest.sizes[loop]);
   }
   return with_fewest_loops(remapped(nest, map));
-}
-
-/// Makes two loops of one. The inner one has `inner` iterations.
-Nest split(const Nest& nest, size_t loop, int64_t inner) {
-  LoopMap map{nest.sizes, {}};
-  for (int64_t old = 0; old < std::ssize(nest.sizes); ++old) map.loops.push_back({old});
-  const auto place = static_cast<int64_t>(loop);
-  map.sizes[loop] = inner;
-  map.sizes.insert(map.sizes.begin() + place, nest.sizes[loop] / inner);
-  map.loops.insert(map.loops.begin() + place, {place, inner});
-  return remapped(nest, map);
 }
 
 /// The stride from column to column, if there is one.
@@ -94,22 +106,58 @@ double estimate(const Arrangement& plan) {
     const bool is_staged = term.kind != Term::Kind::store && plan.is_staged(access);
     const bool picks_elements = term.index != Term::absent && column_stride(plan, nest.reads[term.index]) != 0;
     if (plan.column_loops > 1 && (picks_elements || (!stride && !is_staged))) return INFINITY;
-    each_row += 0.3;
+    if (term.number == 0) each_row += 0.3;
     if (is_staged) once += 200 + static_cast<double>(product(plan.staged_sizes(access)));
     if (picks_elements) {
       each_row += 3 * columns;
     } else if (stride == 0) {
-      each_row += term.writes() ? 4 : 0;
+      each_row += term.writes() ? 4 : 0.5;
     } else if (stride != 1 && !is_staged) {
       each_row += (term.kind == Term::Kind::load ? 0.5 : 1) * columns;
     } else {
-      each_vector += term.kind == Term::Kind::accumulate ? 2 : 0.5;
+      each_vector += term.kind == Term::Kind::accumulate ? 3 : 0.5;
       // Each row then waits for the store of the one before.
       if (term.kind == Term::Kind::accumulate && nest.reduces(access, plan.rows)) least_row = 12;
     }
   }
   return once + static_cast<double>(nest.count()) / columns *
                     std::max(least_row, each_row + std::ceil(columns / lanes) * each_vector);
+}
+
+/// The nest is in memory order.
+Arrangement best_columns(const Nest& nest, int64_t unrolling) {
+  if (nest.sizes.size() < 2) {
+    const bool has_loop = !nest.sizes.empty();
+    return {remapped(nest, {{1, nest.count()}, {{-1}, {has_loop ? 0 : -1}}}), 0, 1, 1, unrolling};
+  }
+  const size_t rank = nest.sizes.size();
+  std::optional<Arrangement> best;
+  double least = INFINITY;
+  const auto consider = [&](Arrangement& plan) {
+    plan.rows = row_loop(plan);
+    const double cycles = estimate(plan);
+    if (cycles < least) {
+      least = cycles;
+      best = plan;
+    }
+  };
+  Arrangement plan{nest, 0, 0, 1, unrolling};
+  for (plan.columns = rank; plan.columns-- > 0;) consider(plan);
+  int64_t inner = nest.sizes.back();
+  for (size_t loop = rank - 1; loop-- > 0 && inner < wanted_columns / 2 && nest.count() >= 4 * least_block;
+       inner *= nest.sizes[loop]) {
+    if (loop > 0 && inner * nest.sizes[loop] <= most_merged_columns) {
+      plan = {nest, 0, loop, rank - loop, unrolling};
+      consider(plan);
+    }
+    // Of the ways to take in a part of the loop, the one with the most columns is tried.
+    int64_t part = std::min(wanted_columns / inner, nest.sizes[loop] / 2);
+    while (part > 1 && nest.sizes[loop] % part != 0) --part;
+    if (part < 2) continue;
+    plan = {with_loop_split(nest, loop, part), 0, loop + 1, rank - loop, unrolling};
+    consider(plan);
+  }
+  return std::move(best).value();
 }
 
 }  // namespace
@@ -130,43 +178,32 @@ Sizes Arrangement::staged_sizes(const ArrayAccess& access) const {
 
 bool Arrangement::is_staged(const ArrayAccess& access) const {
   const std::optional<int64_t> stride = column_stride(*this, access);
-  return stride != 0 && stride != 1 && access.length == 1 && 4 * product(staged_sizes(access)) <= nest.count();
+  return stride != 0 && stride != 1 && (access.length == 1 || unrolling > 1) &&
+         4 * product(staged_sizes(access)) * access.length <= nest.count() * unrolling;
 }
 
 Arrangement arranged(const Nest& given) {
-  Nest nest = in_memory_order(given);
-  if (nest.sizes.size() < 2) {
-    const bool has_loop = !nest.sizes.empty();
-    return {remapped(nest, {{1, nest.count()}, {{-1}, {has_loop ? 0 : -1}}}), 0, 1};
+  const Nest nest = in_memory_order(without_idle_accumulations(given));
+  Arrangement best = best_columns(nest, 1);
+  const auto has_row = [](const ArrayAccess* access) { return access->length != 1; };
+  if (nest.count() < least_unrolled_count || std::ranges::any_of(nest.accesses(), has_row) ||
+      std::ranges::any_of(
+          nest.terms, [](const Term& term) { return term.index != Term::absent || term.initial != Term::absent; })) {
+    return best;
   }
-  const size_t rank = nest.sizes.size();
-  std::optional<Arrangement> best;
-  double least = INFINITY;
-  const auto consider = [&](Arrangement& plan) {
-    plan.rows = row_loop(plan);
-    const double cycles = estimate(plan);
-    if (cycles < least) {
-      least = cycles;
-      best = plan;
-    }
-  };
-  Arrangement plan{nest, 0, 0};
-  for (plan.columns = rank; plan.columns-- > 0;) consider(plan);
-  int64_t inner = nest.sizes.back();
-  for (size_t loop = rank - 1; loop-- > 0 && inner < wanted_columns / 2 && nest.count() >= 4 * least_block;
-       inner *= nest.sizes[loop]) {
-    if (loop > 0 && inner * nest.sizes[loop] <= most_merged_columns) {
-      plan = {nest, 0, loop, rank - loop};
-      consider(plan);
-    }
-    // Of the ways to take in a part of the loop, the one with the most columns is tried.
-    int64_t part = std::min(wanted_columns / inner, nest.sizes[loop] / 2);
-    while (part > 1 && nest.sizes[loop] % part != 0) --part;
-    if (part < 2) continue;
-    plan = {split(nest, loop, part), 0, loop + 1, rank - loop};
-    consider(plan);
+  // A total that several iterations meet in is then loaded and stored once for all of them.
+  for (size_t loop = 0; loop < nest.sizes.size(); ++loop) {
+    const int64_t size = nest.sizes[loop];
+    int64_t count =
+        std::min(size <= 2 * usual_unrolling ? size : usual_unrolling, most_unrolled_terms / std::ssize(nest.terms));
+    while (count > 1 && size % count != 0) --count;
+    if (count < 2 ||
+        std::ranges::none_of(nest.writes, [&](const ArrayAccess& write) { return nest.reduces(write, loop); }))
+      continue;
+    Arrangement other = best_columns(with_fewest_loops(without_idle_accumulations(unrolled(nest, loop, count))), count);
+    if (estimate(other) < 0.9 * estimate(best)) best = std::move(other);
   }
-  return std::move(best).value();
+  return best;
 }
 
 }  // namespace weft::detail::cpu

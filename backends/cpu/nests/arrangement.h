@@ -12,6 +12,7 @@ struct Arrangement {
   size_t rows, columns;
   /// The columns run through this many loops, as if they were one. Several are the last of the nest.
   size_t column_loops = 1;
+  int64_t unrolling = 1;  ///< How many of the first nest's iterations one of this one is.
 
   bool is_column_loop(size_t loop) const { return loop >= columns && loop < columns + column_loops; }
   int64_t column_count() const;

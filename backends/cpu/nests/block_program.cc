@@ -6,6 +6,7 @@
 #include <map>
 
 #include "weft/backends/cpu/kernels/folds.h"
+#include "weft/backends/cpu/nests/block_values.h"
 #include "weft/backends/cpu/nests/stage_compiler.h"
 #include "weft/backends/cpu/nests/stages.h"
 #include "weft/core/tensor/storage.h"
@@ -13,33 +14,9 @@
 namespace weft::detail::cpu {
 namespace {
 
-constexpr int64_t cache_budget = 24 << 10, min_block = 256, max_block = 2048;
+constexpr int64_t cache_budget = 24 << 10, min_block = 512, max_block = 2048;
 // Enough for a transposition to use whole cache lines on both sides.
 constexpr int64_t transposed_rows = 16;
-
-/// Where the loops of a term find their array.
-struct Grid {
-  size_t start;
-  int64_t offset, bytes, row, column;  ///< The first two count bytes, and the strides elements.
-
-  std::byte* in(const Block& block) const { return block.starts[start] + offset; }
-  /// Whether a loop over the block, which overruns a ragged one, can use the array where it lies.
-  bool is_run(const Block& block) const {
-    return column == 1 && (block.rows == 1 || row == block.columns) && block.rows * block.columns % loop_granule == 0;
-  }
-};
-
-/// Holds a value for each iteration of a block, in its own memory or by pointing into an array.
-struct Register {
-  int64_t view, memory;  ///< Offsets in the scratch memory.
-
-  BlockOperand& operand(const Block& block) const { return *reinterpret_cast<BlockOperand*>(block.scratch + view); }
-  const std::byte* data(const Block& block) const { return static_cast<const std::byte*>(operand(block).data); }
-  std::byte* claim(const Block& block) const {
-    operand(block) = {block.scratch + memory, BlockOperand::advancing};
-    return block.scratch + memory;
-  }
-};
 
 class ProgramBuilder {
  public:
@@ -79,7 +56,7 @@ class ProgramBuilder {
   Register new_register(DType dtype) {
     std::vector<Register>& free = free_[size_of(dtype)];
     if (free.empty()) {
-      const int64_t view = reserve(sizeof(BlockOperand));
+      const int64_t view = reserve(sizeof(Register::View));
       return {view, reserve(round_up(program_.rows * program_.columns, loop_granule) * size_of(dtype))};
     }
     const Register found = free.back();
@@ -156,7 +133,7 @@ class ProgramBuilder {
       });
     } else {
       add([=, from = array_of(term)](const Block& block) {
-        if (from.is_run(block)) return void(to.operand(block) = {from.in(block), BlockOperand::advancing});
+        if (from.suits_loops(block)) return to.point(block, from);
         copy(to.claim(block), from.in(block), {block.rows, block.columns, block.columns, 1, from.row, from.column});
       });
     }
@@ -173,12 +150,12 @@ class ProgramBuilder {
     }
     const auto [found, is_new] = repeated_.try_emplace(value);
     if (!is_new) return found->second;
-    const Register to = found->second = {reserve(sizeof(BlockOperand)), reserve(loop_granule * size_of(term.dtype))};
+    const Register to = found->second = {reserve(sizeof(Register::View)), reserve(loop_granule * size_of(term.dtype))};
     add([=, bits = std::array<int64_t, 2>{term.number}, from = is_literal ? Grid{} : array_of(term),
          copy = plane_copy(size_of(term.dtype))](const Block& block) {
       copy(to.claim(block), is_literal ? reinterpret_cast<const std::byte*>(bits.data()) : from.in(block),
            {1, loop_granule, 0, 1, 0, 0});
-      to.operand(block).mask = BlockOperand::repeating;
+      to.view(block).mask = BlockOperand::repeating;
     });
     return to;
   }
@@ -193,8 +170,9 @@ class ProgramBuilder {
     } else {
       add([from = in_register(term.operands[0]), to = array_of(term),
            copy = plane_copy(size_of(term.dtype))](const Block& block) {
-        if (from.data(block) == to.in(block)) return;
-        copy(to.in(block), from.data(block), {block.rows, block.columns, to.row, to.column, block.columns, 1});
+        const Register::View& value = from.view(block);
+        if (value.data != to.in(block))
+          copy(to.in(block), value.data, {block.rows, block.columns, to.row, to.column, value.row, 1});
       });
     }
     for (const int32_t operand : term.used()) release(operand);
@@ -202,16 +180,17 @@ class ProgramBuilder {
 
   /// It writes straight into `output` where it can.
   Register add_loop(const Term& term, const Grid& output) {
-    std::array<Register, 3> operands{};
-    std::ranges::transform(term.used(), operands.begin(), [&](int32_t value) { return as_loop_operand(value); });
-    const Register result = new_register(term.dtype);
-    add([=, count = term.used().size(), blame = blame_of(term),
-         loop = loop_table().at({term.op, nest_.terms[term.used().back()].dtype, term.dtype})](const Block& block) {
-      std::array<BlockOperand, 3> blocks{};
-      for (size_t k = 0; k < count; ++k) blocks[k] = operands[k].operand(block);
-      std::byte* to = result.claim(block);
-      if (output.is_run(block)) result.operand(block).data = to = output.in(block);
-      blame([&] { loop(to, blocks.data(), block.rows * block.columns); });
+    const std::span<const int32_t> used = term.used();
+    LoopCall call{loop_table().at({term.op, nest_.terms[used.back()].dtype, term.dtype}), used.size()};
+    for (size_t k = 0; k < used.size(); ++k) {
+      call.registers[k] = as_loop_operand(used[k]);
+      call.bytes[k] = size_of(nest_.terms[used[k]].dtype);
+    }
+    const Register result = call.registers[used.size()] = new_register(term.dtype);
+    call.bytes[used.size()] = size_of(term.dtype);
+    add([=, blame = blame_of(term)](const Block& block) {
+      output.suits_loops(block) ? result.point(block, output) : void(result.claim(block));
+      blame([&] { call(block); });
     });
     return result;
   }
@@ -225,9 +204,14 @@ class ProgramBuilder {
     }
     add([=, list = term.index != Term::absent ? add_list(term) : -1, to = array_of(term),
          by_element = picks_elements(nest_, term), fold = plane_fold(term.op, total)](const Block& block) {
-      const int64_t columns = by_element ? 1 : block.columns;
-      fold(to.in(block), list >= 0 ? reinterpret_cast<std::byte**>(block.scratch + list) : nullptr, from.data(block),
-           {by_element ? block.rows * block.columns : block.rows, columns, to.row, to.column, columns, 1});
+      auto* const* rows = list >= 0 ? reinterpret_cast<std::byte**>(block.scratch + list) : nullptr;
+      const Register::View& value = from.view(block);
+      if (!by_element)
+        return fold(to.in(block), rows, value.data, {block.rows, block.columns, to.row, to.column, value.row, 1});
+      for (int64_t row = 0; row < block.rows; ++row) {
+        fold(nullptr, rows + row * block.columns, value.data + row * value.row * to.bytes,
+             {block.columns, 1, 0, 0, 1, 1});
+      }
     });
   }
 
@@ -239,8 +223,8 @@ class ProgramBuilder {
     bool writes = false;
 
     machine::Cursor cursor(const Block& block) const {
-      if (reg)
-        return {writes ? reg->claim(block) : const_cast<std::byte*>(reg->data(block)), block.columns * array.bytes};
+      if (reg && writes) reg->claim(block);
+      if (reg) return {reg->view(block).data, reg->view(block).row * array.bytes};
       return {array.in(block), list >= 0 ? reinterpret_cast<intptr_t>(block.scratch + list) : array.row * array.bytes};
     }
   };
@@ -251,12 +235,22 @@ class ProgramBuilder {
     std::vector<int32_t> inner(nest_.terms.size(), Term::absent), inner_uses(nest_.terms.size());
     const auto in_array = [&](Term term) {
       const Grid array = array_of(term);
-      const auto motion = term.index != Term::absent ? machine::Motion::listed
-                          : array.row != 0           ? machine::Motion::strided
-                                                     : machine::Motion::fixed;
-      stage.operands.push_back({nest_.access_of(term).dtype, motion, array.column != 0});
-      sources.push_back({array, term.index != Term::absent ? add_list(term) : -1});
-      term.access = static_cast<int32_t>(sources.size()) - 1;
+      // The elements of a row share a cursor.
+      const bool shares = term.index == Term::absent && std::in_range<int32_t>(2 * array.offset);
+      const auto same = [&](const Source& other) {
+        return !other.reg && other.list < 0 && other.array.start == array.start && other.array.offset == 0;
+      };
+      const int64_t place = shares ? std::ranges::find_if(sources, same) - sources.begin() : std::ssize(sources);
+      if (place == std::ssize(sources)) {
+        const auto motion = term.index != Term::absent ? machine::Motion::listed
+                            : array.row != 0           ? machine::Motion::strided
+                                                       : machine::Motion::fixed;
+        stage.operands.push_back({nest_.access_of(term).dtype, motion, array.column != 0});
+        sources.push_back({array, term.index != Term::absent ? add_list(term) : -1});
+        if (shares) sources.back().array.offset = 0;
+      }
+      term.access = static_cast<int32_t>(place);
+      term.number = shares ? array.offset : 0;
       return term;
     };
     const auto in_block = [&](Term term, const Register& reg) {

@@ -1,11 +1,14 @@
 // The kernels that are loop nests.
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/cuts.h"
 #include "weft/backends/cpu/nests/nest_kernel.h"
 #include "weft/backends/loops/op_nests.h"
+#include "weft/core/tensor/sizes.h"
 #include "weft/ops/builtin.h"
 
 namespace weft::detail::cpu {
@@ -26,6 +29,10 @@ KernelDef nest_kernel(KernelTraits traits, decltype(Kernel::decline) decline = {
 std::vector<Cut> fused_cuts(const KernelSetup& setup) {
   const Sizes& sizes = setup.inputs[0].sizes;
   const auto is_plain_sum = [&](const Term& term) {
+    // Each tile would clear, and add up, the whole target of a scatter.
+    constexpr int64_t least_ratio = 64;
+    if (term.index != Term::absent && setup.outputs[term.access].count() * least_ratio > setup.inputs[0].count())
+      return false;
     return term.op == ScalarOp::add && term.initial == Term::absent && (term.dtype == f32 || term.dtype == f64) &&
            setup.outputs[term.access].dtype == term.dtype;
   };
@@ -34,6 +41,17 @@ std::vector<Cut> fused_cuts(const KernelSetup& setup) {
     Cut cut;
     for (const Array& input : setup.inputs) cut.inputs.push_back(input.sizes[loop] != 1 ? loop : Cut::whole);
     for (const Array& output : setup.outputs) cut.outputs.push_back(output.sizes[loop] != 1 ? loop : Cut::summed);
+    // Each tile copies, or adds up, the arrays that it shares with the others.
+    constexpr int64_t least_ratio = 64, small = 1024, beyond_cache = 4 << 20;
+    for (size_t k = 1; k < setup.inputs.size() + setup.outputs.size(); ++k) {
+      const bool is_output = k >= setup.inputs.size();
+      const Array& array = is_output ? setup.outputs[k - setup.inputs.size()] : setup.inputs[k];
+      if (array.sizes[loop] != 1) {
+        cut.leads = cut.leads || (is_output && loop == 0 && array.count() * size_of(array.dtype) >= beyond_cache);
+      } else if (array.count() > small && array.sizes.size() == sizes.size()) {
+        cut.most_tiles = std::min(cut.most_tiles, product(sizes) / least_ratio / array.count());
+      }
+    }
     const auto forbids = [&](const Term& term) {
       return term.writes() && cut.outputs[term.access] != loop && !is_plain_sum(term);
     };
@@ -56,10 +74,15 @@ void register_nest_kernels(KernelTable& kernels) {
     traits.cuts = elementwise_cuts;
     return traits;
   };
-  for (const auto& [key, loop] : loop_table()) {
-    const std::string op(row_of(key.op).name);
-    if (builtin_ops().all().contains(op))
-      kernels.add(op, name, Layout::any, {key.operand}, nest_kernel(elementwise(key.op, key.operand)));
+  // By op, and whether it can fail.
+  std::map<std::pair<ScalarOp, bool>, std::set<DType>> rows;
+  for (const auto& [key, loop] : loop_table())
+    rows[{key.op, divides_integers(key.op, key.operand)}].insert(key.operand);
+  for (const auto& [key, dtypes] : rows) {
+    const std::string op(row_of(key.first).name);
+    if (!builtin_ops().all().contains(op)) continue;
+    kernels.add(op, name, Layout::any, {dtypes.begin(), dtypes.end()},
+                nest_kernel(elementwise(key.first, *dtypes.begin())));
   }
   for (const ScalarOp op : {ScalarOp::gelu, ScalarOp::gelu_grad}) {
     kernels.add(std::string(row_of(op).name), name, Layout::any, vector_dtypes(),

@@ -61,6 +61,7 @@ class NestKernel {
   }
   void run(const KernelCall& call, int task) const;
   void walk(size_t loop, std::byte** starts, Block& block, const Share& share, std::byte* flush_scratch) const;
+  static void fill(const Total& total, std::byte* const* starts);
   static void flush(const Total& total, std::byte* const* starts, std::byte* scratch);
 
   Sizes sizes_, steps_;  // Of each loop, with the column loops as one. A step takes a block.
@@ -71,6 +72,7 @@ class NestKernel {
   std::vector<Share> shares_;  // By task.
   BlockProgram program_{};
   Team team_{1, 0, 1};
+  bool is_one_block_ = false;
   // A task's memory has its totals, then its addresses, then what the program needs.
   int64_t shared_bytes_ = 0, task_bytes_ = 0, flush_bytes_ = 0, starts_offset_ = 0, program_offset_ = 0;
 };

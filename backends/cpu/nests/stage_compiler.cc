@@ -104,7 +104,8 @@ class StageCompiler {
 
   machine::Address address_of(const Term& term) const {
     const Stage::Operand& operand = stage_.operands[term.access];
-    return {term.access, 0, operand.has_columns ? static_cast<int32_t>(size_of(operand.dtype)) : 0};
+    return {term.access, static_cast<int32_t>(term.number),
+            operand.has_columns ? static_cast<int32_t>(size_of(operand.dtype)) : 0};
   }
 
   void add_body(Part part, int32_t lanes) {
@@ -187,7 +188,7 @@ class StageCompiler {
   }
 
   DType dtype_of_total(const Term& term) const {
-    const bool is_long = term.op == ScalarOp::add && stage_.columns > short_sum * routine_.lanes;
+    const bool is_long = term.op == ScalarOp::add && stage_.columns > 4 * short_sum * routine_.lanes;
     return is_long ? f64 : dtype_;
   }
 

@@ -21,7 +21,7 @@ struct Stage {
   DType dtype;
   int64_t columns;  ///< Those of a block are as many, or a multiple of `column_granule` fewer, or such a multiple.
   std::vector<Operand> operands{};
-  std::vector<Term> terms{};  ///< Their accesses are positions among the operands.
+  std::vector<Term> terms{};  ///< Their accesses are positions among the operands, and their places count bytes.
 };
 
 inline constexpr int64_t column_granule = 64;

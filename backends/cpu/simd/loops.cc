@@ -166,9 +166,10 @@ HWY_INLINE V approximate_normal_distribution(V x) {
 }
 
 /// The slope of an S-shaped curve: `central`, and in the tails `factor` times the slope of sigmoid at u.
+/// Mostly u need not even be loaded.
 template <class V, class T = Element<V>>
 HWY_INLINE V with_tails(V central, V u, T factor) {
-  const auto is_central = hn::Lt(hn::Abs(u), splat(T(4)));
+  const auto is_central = hn::Lt(splat(factor / 64), central);
   if (hn::AllTrue(Tag<T>(), is_central)) return central;
   const V small = exponential(hn::Neg(hn::Abs(u))), sum = hn::Add(splat(T(1)), small);
   return hn::IfThenElse(is_central, central, hn::Div(hn::Mul(splat(factor), small), hn::Mul(sum, sum)));

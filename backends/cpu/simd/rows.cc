@@ -69,11 +69,14 @@ HWY_INLINE T row_max(const T* x, int64_t length) {
   return hn::GetLane(hn::MaxOfLanes(Tag<T>(), largest));
 }
 
-/// exp(x), with 0 for what would be denormal. Masks make many of those, and some CPUs are very slow on them.
+/// exp(x) of what is not positive, with 0 for what would be denormal. Masks make many of those, and some CPUs are very
+/// slow on them.
 template <class V, class T = Element<V>>
 HWY_INLINE V weight_of(V x) {
   const auto vanishes = hn::Lt(x, splat(T(sizeof(T) == 4 ? -87 : -708)));
-  return hn::IfThenZeroElse(vanishes, exponential(hn::IfThenZeroElse(vanishes, x)));
+  const SplitExponential split(x);
+  const V scale = split.power_of_two(split.exponent);
+  return hn::IfThenZeroElse(vanishes, hn::MulAdd(split.excess, scale, scale));
 }
 
 template <class T, bool logarithmic>
@@ -110,7 +113,7 @@ void softmax_grad(const RowBlock& block) {
       },
       [=](int64_t row, T total) HWY_ATTR {
         each_piece<T>(length, [=](Piece<T> p) HWY_ATTR {
-          p.put(logarithmic ? hn::NegMulAdd(weight_of(p(y + row)), splat(total), p(dout + row))
+          p.put(logarithmic ? hn::NegMulAdd(exponential(p(y + row)), splat(total), p(dout + row))
                             : hn::Mul(p(y + row), hn::Sub(p(dout + row), splat(total))),
                 dx + row);
         });

@@ -121,7 +121,11 @@ HWY_INLINE void add_vector_to(T* totals, T* excess, int64_t at, Vector<T> term, 
 /// Limits x, and lets NaN through, which Highway's Min and Max do not promise.
 template <class V, class T = Element<V>>
 HWY_INLINE V clamped(V x, T low, T high) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  return hn::Min(splat(high), hn::Max(splat(low), x));  // These give their second operand if one is NaN.
+#else
   return hn::IfThenElse(hn::IsNaN(x), x, hn::Min(hn::Max(x, splat(low)), splat(high)));
+#endif
 }
 
 /// exp(x) as 2^exponent * (1 + excess).
@@ -133,12 +137,13 @@ struct SplitExponential {
   static constexpr int fraction_bits = std::numeric_limits<T>::digits - 1;
 
   hn::Vec<Integers> exponent;
-  V excess;
+  V whole, excess;  ///< The first is the exponent again.
 
   HWY_INLINE explicit SplitExponential(V x) {
     // Adding 1.5 * 2^fraction_bits rounds to an integer, and leaves it in the low bits.
     const V shifter = splat(T(single ? 0x1.8p23 : 0x1.8p52));
     const V shifted = hn::MulAdd(x, splat(std::numbers::log2e_v<T>), shifter), n = hn::Sub(shifted, shifter);
+    whole = n;
     exponent = hn::Sub(hn::BitCast(Integers(), shifted), hn::BitCast(Integers(), shifter));
     // The first part of ln 2 is short enough for its product with n to be exact.
     constexpr long double ln2_high = single ? 0x1.63p-1L : 0x1.62e42fep-1L;
@@ -168,10 +173,18 @@ template <class V, class T = Element<V>>
 HWY_INLINE V exponential(V x) {
   constexpr T limit = sizeof(T) == 4 ? 105 : 750;
   const SplitExponential split(clamped(x, -limit, limit));
+#if HWY_TARGET <= HWY_AVX3
+  const V fraction = hn::Add(split.excess, splat(T(1)));
+  if constexpr (sizeof(T) == 4)
+    return {_mm512_scalef_ps(fraction.raw, split.whole.raw)};
+  else
+    return {_mm512_scalef_pd(fraction.raw, split.whole.raw)};
+#else
   // Scaling in two halves overflows and underflows where the true result does.
   const auto half = hn::ShiftRight<1>(split.exponent);
   const V first = split.power_of_two(half), second = split.power_of_two(hn::Sub(split.exponent, half));
   return hn::Mul(hn::MulAdd(split.excess, first, first), second);
+#endif
 }
 
 /// exp(x) - 1, for |x| <= 80.
@@ -184,8 +197,7 @@ HWY_INLINE V exponential_less_one(V x) {
 
 template <class V, class T = Element<V>>
 HWY_INLINE V hyperbolic_tangent(V x) {
-  const V doubled = hn::Abs(hn::Add(x, x)), limit = splat(T(40));
-  const V e = exponential_less_one(hn::IfThenElse(hn::Lt(limit, doubled), limit, doubled));
+  const V e = exponential_less_one(clamped(hn::Abs(hn::Add(x, x)), T(0), T(40)));
   return hn::CopySignToAbs(hn::Div(e, hn::Add(e, splat(T(2)))), x);
 }
 

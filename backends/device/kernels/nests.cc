@@ -217,9 +217,13 @@ void read_index(KernelSource& source, const std::string& name, const std::string
 void register_nest_kernels(const Registrar& kernels) {
   for (const ScalarRow& row : scalar_rows()) {
     const bool only_chooses = row.op == ScalarOp::cast || row.op == ScalarOp::where;
-    for (const DType dtype : only_chooses ? dtypes_of(all_kinds) : computed_dtypes(all_kinds)) {
-      if (!only_chooses && row.c.of(dtype).empty()) continue;
-      kernels.add(std::string(row.name), Layout::any, {dtype}, nest_kernel(elementwise_traits(row.op, dtype)));
+    for (const bool can_fail : {false, true}) {
+      std::vector<DType> dtypes = only_chooses ? dtypes_of(all_kinds) : computed_dtypes(all_kinds);
+      std::erase_if(dtypes, [&](DType dtype) {
+        return (!only_chooses && row.c.of(dtype).empty()) || divides_integers(row.op, dtype) != can_fail;
+      });
+      if (!dtypes.empty())
+        kernels.add(std::string(row.name), Layout::any, dtypes, nest_kernel(elementwise_traits(row.op, dtypes[0])));
     }
   }
   for (const NestKernelDef& kernel : nest_kernels()) {

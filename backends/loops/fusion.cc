@@ -28,21 +28,6 @@ struct Group {
   bool is_nest() const { return !nest.terms.empty(); }
 };
 
-/// Whether all their accumulations reduce the same loops.
-bool reduces_alike(const Nest& first, const Nest& second) {
-  std::optional<std::vector<bool>> pattern;
-  for (const Nest* nest : {&first, &second}) {
-    for (const Term& term : nest->terms) {
-      if (term.kind != Term::Kind::accumulate) continue;
-      std::vector<bool> reduced;
-      for (const int64_t stride : nest->access_of(term).strides) reduced.push_back(stride == 0);
-      if (pattern.value_or(reduced) != reduced) return false;
-      pattern = reduced;
-    }
-  }
-  return true;
-}
-
 class Fuser {
  public:
   Fuser(Schedule& schedule, const std::string& backend, FusionLimits limits)
@@ -77,8 +62,9 @@ class Fuser {
     drop_unread(order);
     hoist(order);
     drop_unread(order);
-    for (Group* group : order) emit(*group);
     for (const auto& [buffer, group] : recomputed_) schedule_.buffers[buffer].kind = Buffer::Kind::inner;
+    place_views(order);
+    for (Group* group : order) emit(*group);
   }
 
  private:
@@ -175,7 +161,7 @@ class Fuser {
     auto& [joined, second] = *both;
     const int64_t store = std::ssize(joined.terms) - 1;
     append_body(joined, second);
-    joined.terms[store] = {Term::Kind::literal, boolean};
+    joined.drop(store);
     joined.prune();
     reader.nest = std::move(joined);
     reader.members.insert(reader.members.begin(), value.members.begin(), value.members.end());
@@ -275,7 +261,7 @@ class Fuser {
       for (Term& term : nest.terms) {
         if (!term.writes() || is_read[nest.access_of(term).source]) continue;
         schedule_.buffers[nest.access_of(term).source].kind = Buffer::Kind::inner;
-        term = {Term::Kind::literal, boolean};
+        nest.drop(&term - nest.terms.data());
         has_changed = true;
       }
       if (has_changed) nest.prune();
@@ -283,6 +269,19 @@ class Fuser {
       for (const ArrayAccess& access : nest.reads) is_read[access.source] = true;
     }
     std::erase_if(order, [](const Group* group) { return group->members.empty(); });
+  }
+
+  /// A view does nothing, but a printed plan should show it after what it views, or not at all if that is gone.
+  void place_views(std::vector<Group*>& order) const {
+    for (Group*& group : order) {
+      const Step& step = steps_[group->members[0]];
+      if (step.when != Step::When::never) continue;
+      const BufferId viewed = buffer_of(step.outputs[0]);
+      if (writer_[viewed] != nullptr) group->time = std::max(group->time, writer_[viewed]->time + 1);
+      if (schedule_.buffers[viewed].kind == Buffer::Kind::inner) group = nullptr;
+    }
+    std::erase(order, nullptr);
+    std::ranges::stable_sort(order, {}, &Group::time);
   }
 
   void emit(Group& group) {

@@ -109,6 +109,20 @@ bool can_follow(const Nest& first, const Nest& second) {
   return true;
 }
 
+bool reduces_alike(const Nest& first, const Nest& second) {
+  std::optional<std::vector<bool>> pattern;
+  for (const Nest* nest : {&first, &second}) {
+    for (const Term& term : nest->terms) {
+      if (term.kind != Term::Kind::accumulate) continue;
+      std::vector<bool> reduced;
+      for (const int64_t stride : nest->access_of(term).strides) reduced.push_back(stride == 0);
+      if (pattern.value_or(reduced) != reduced) return false;
+      pattern = reduced;
+    }
+  }
+  return true;
+}
+
 void append_body(Nest& first, const Nest& second) {
   std::vector<int32_t> values;
   values.reserve(second.terms.size());

@@ -20,6 +20,9 @@ bool is_only_loaded(const Nest& nest, int32_t read);
 /// Whether `second`, which has the same loops, takes from `first` only what that stores in the same iteration.
 bool can_follow(const Nest& first, const Nest& second);
 
+/// Whether all their accumulations reduce the same loops.
+bool reduces_alike(const Nest& first, const Nest& second);
+
 /// Adds the body of a nest that has the same loops. A load of what is stored already becomes that value.
 void append_body(Nest& first, const Nest& second);
 

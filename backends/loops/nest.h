@@ -100,6 +100,8 @@ struct Nest {
   /// Of its arithmetic, for one iteration, in additions.
   int cost() const;
 
+  /// Leaves a write for `prune` to take out.
+  void drop(size_t write) { terms[write] = {Term::Kind::literal, boolean}; }
   /// Drops the terms that no write needs, and the accesses that no term does.
   void prune();
 

@@ -13,6 +13,8 @@ class Code {
   /// Null if the process may not execute memory that it wrote. Equal routines share their code.
   static std::shared_ptr<const Code> of(Routine routine, const Target& target);
 
+  static bool is_allowed() { return Code(std::array<uint8_t, 1>{}, 0).entry_ != nullptr; }
+
   Code(std::span<const uint8_t> bytes, int64_t frame_bytes);
   Code(const Code&) = delete;
   Code& operator=(const Code&) = delete;

@@ -79,15 +79,12 @@ std::string decline(const Op& op, const InputTypes& inputs) {
   return reason.empty() ? unless_filled(op, inputs) : reason;
 }
 
-/// The cpu backend widens bfloat16, and fills few lanes of a vector when each group has one channel.
-bool worth_borrowing(const Op& /*op*/, const InputTypes& inputs) { return inputs[0]->dtype == bf16; }
-
 }  // namespace
 
 void register_conv_kernels(KernelTable& kernels) {
   const auto add = [&](const char* op, Launch (*prepare)(KernelSetup&)) {
     kernels.add(op, name, Layout::channels_last, supported_dtypes(),
-                {guarded(prepare), decline, {.worth_borrowing = worth_borrowing}});
+                {guarded(prepare), decline, {.worth_borrowing = repays}});
   };
   add("conv2d", prepare_conv);
   add("conv2d_grad_input", prepare_grad_input);

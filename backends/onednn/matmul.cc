@@ -47,14 +47,12 @@ std::string unless_supported_product(const Op& op, const InputTypes& inputs) {
 }
 
 /// The cpu backend widens bfloat16.
-bool product_repays(const Op& /*op*/, const InputTypes& inputs) { return inputs[0]->dtype == bf16; }
-
 }  // namespace
 
 void register_matmul_kernels(KernelTable& kernels) {
   for (const char* op : {"matmul", "linear"}) {
     kernels.add(op, name, Layout::row_major, supported_dtypes(),
-                {guarded(prepare_product), unless_supported_product, {.worth_borrowing = product_repays}});
+                {guarded(prepare_product), unless_supported_product, {.worth_borrowing = repays}});
   }
 }
 

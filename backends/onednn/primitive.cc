@@ -4,6 +4,7 @@
 
 #include <omp.h>
 
+#include "weft/backends/machine/code.h"
 #include "weft/core/tensor/storage.h"
 
 namespace weft::detail::onednn {
@@ -161,6 +162,10 @@ void Sequence::operator()(const KernelCall& call) {
 
 std::function<Launch(KernelSetup&)> guarded(Launch (*prepare)(KernelSetup&)) {
   return [prepare](KernelSetup& setup) -> Launch { return Guarded(prepare, setup); };
+}
+
+bool repays(const Op& /*op*/, const InputTypes& inputs) {
+  return inputs[0]->dtype == bf16 && machine::Code::is_allowed();
 }
 
 }  // namespace weft::detail::onednn

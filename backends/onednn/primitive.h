@@ -78,4 +78,8 @@ class Sequence {
 /// A `Kernel::prepare` that keeps oneDNN to the plan's threads, and turns its exceptions into Errors.
 std::function<Launch(KernelSetup&)> guarded(Launch (*prepare)(KernelSetup&));
 
+/// `KernelTraits::worth_borrowing`. The cpu backend would widen bfloat16, and is as fast on float32. oneDNN makes no
+/// kernel in a process that may not have machine code.
+bool repays(const Op& op, const InputTypes& inputs);
+
 }  // namespace weft::detail::onednn

@@ -61,9 +61,9 @@ TEST_CASE("a plan that does not fit in the device's memory") {
   if (!has_device()) return;
   const Graph graph;
   const Value x = graph.input("x", f32, {"n"});
-  Program program = compile({x}, {sum(unsqueeze(x, {1}) * x)}, {.backend = tested_device()});
+  Program program = compile({x}, {sum(cumsum(unsqueeze(x, {1}) * x, 0))}, {.backend = tested_device()});
   check_mentions(error_of([&] { program(Tensor(f32, {1 << 20})); }), {tested_device(), "out of memory"});
-  CHECK(program(Tensor::from<float>({1, 2}))[0].item<float>() == 9);
+  CHECK(program(Tensor::from<float>({1, 2}))[0].item<float>() == 12);
 }
 
 #ifdef WEFT_HAS_XPU

@@ -161,7 +161,7 @@ class MixedDevices(unittest.TestCase):
             f"upload, {device}",
             f"linear, {device}",
             f"download, {device}",
-            "gather, cpu",
+            "fused_with_checks, cpu",
         ):
             self.assertIn(f"# ({kernel},", result.stdout)
         self.assertGreater(float(re.search(r"test accuracy: (.*)", result.stdout)[1]), 0.7)

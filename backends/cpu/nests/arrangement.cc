@@ -33,7 +33,7 @@ Nest without_idle_accumulations(const Nest& nest) {
     if (term.initial != Term::absent)
       value = result.compute(term.op, term.dtype, {result.load(nest.reads[term.initial]), value});
     result.store(nest.access_of(term), result.converted(value, nest.access_of(term).dtype));
-    result.terms[t] = {Term::Kind::literal, boolean};
+    result.drop(t);
   }
   result.prune();
   return result;

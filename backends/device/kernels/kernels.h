@@ -53,7 +53,7 @@ int64_t parts_for(int64_t length, int64_t results);
 struct NestMemory {
   std::vector<Memory> reads, writes;
 };
-/// Its accumulations all reduce the same loops, and none has an index or an initial value.
+/// None of its accumulations has an index or an initial value.
 Launch run_nest(KernelSetup& setup, const Nest& nest, const NestMemory& memory);
 
 /// Adds up arrays of `count` elements that follow each other.

@@ -7,6 +7,7 @@
 #include "weft/autograd/sparse/pattern.h"
 #include "weft/core/error.h"
 #include "weft/core/tensor/tensor.h"
+#include "weft/ops/traced.h"
 
 namespace weft {
 
@@ -51,3 +52,23 @@ Eigen::Map<const Eigen::SparseMatrix<T>> as_eigen(const SparsePattern& pattern, 
 }
 
 }  // namespace weft
+
+/// Eigen's matrices may hold traced scalars, and mix them with doubles. What branches on a value does not compile.
+template <>
+struct Eigen::NumTraits<weft::TracedScalar> : Eigen::NumTraits<double> {
+  using Real = weft::TracedScalar;
+  using NonInteger = Real;
+  using Nested = Real;
+  using Literal = Real;
+  static constexpr int RequireInitialization = 1;  // NOLINT(readability-identifier-naming)
+};
+
+template <class Op>
+struct Eigen::ScalarBinaryOpTraits<weft::TracedScalar, double, Op> {
+  using ReturnType = weft::TracedScalar;
+};
+
+template <class Op>
+struct Eigen::ScalarBinaryOpTraits<double, weft::TracedScalar, Op> {
+  using ReturnType = weft::TracedScalar;
+};

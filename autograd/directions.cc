@@ -1,8 +1,12 @@
 #include "weft/autograd/directions.h"
 
+#include <algorithm>
+
 #include "weft/autograd/control/scan_op.h"
 #include "weft/autograd/vmap/batching.h"
 #include "weft/core/plan/liveness.h"
+#include "weft/ops/checks.h"
+#include "weft/ops/ops.h"
 
 namespace weft::detail {
 namespace {

@@ -8,6 +8,7 @@
 #include "weft/ops/create/constants.h"
 #include "weft/ops/elementwise/logic.h"
 #include "weft/ops/elementwise/unary.h"
+#include "weft/ops/shape/concat.h"
 #include "weft/ops/shape/reshape.h"
 #include "weft/ops/shape/transpose.h"
 

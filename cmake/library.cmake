@@ -53,8 +53,8 @@ function(weft_sources)
 endfunction()
 
 weft_sources(core/*.cc core/*/*.cc core/*/*/*.cc ops/*.cc ops/*/*.cc backends/*.cc backends/loops/*.cc autograd/*.cc
-             autograd/*/*.cc io/*.cc io/tensors/*.cc io/graph/*.cc nn/*.cc nn/*/*.cc)
-weft_sources(backends/cpu/*.cc backends/cpu/nests/*.cc backends/cpu/passes/*.cc backends/machine/*.cc)
+             autograd/*/*.cc io/*.cc io/tensors/*.cc io/graph/*.cc io/c/*.cc nn/*.cc nn/*/*.cc)
+weft_sources(backends/cpu/*.cc backends/cpu/nests/*.cc backends/cpu/passes/*.cc backends/machine/*.cc backends/scalars/*.cc)
 weft_sources(INNER_LOOPS backends/cpu/kernels/*.cc backends/cpu/products/*.cc backends/cpu/simd/*.cc
              backends/cpu/winograd/*.cc)
 # Vector loops are built for AVX-512, AVX2 and the baseline. Their loops index fixed-size vectors, which rules out SVE.

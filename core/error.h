@@ -8,10 +8,17 @@
 
 namespace weft {
 
-/// The one exception that Weft throws. Its text names the cause.
+/// What Weft throws. Its text names the cause.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+};
+
+/// The numbers of one run allow no result, though the program is sound: a matrix is singular or not positive definite,
+/// a loop or a solver does not converge, or `trap_non_finite` has met a NaN. A line search can try another point.
+class NumericalError : public Error {
+ public:
+  using Error::Error;
 };
 
 /// A line of source code. As a default argument it is the caller's line.

@@ -8,7 +8,7 @@ weft_program(weft-command weft/main.cc LINK weft-subcommands CLI11::CLI11)
 set_target_properties(weft-command PROPERTIES OUTPUT_NAME weft)
 target_compile_definitions(weft-command PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 
-weft_program_library(weft-workloads bench bench/models.cc bench/workloads.cc)
+weft_program_library(weft-workloads bench bench/dynamics.cc bench/models.cc bench/workloads.cc)
 weft_program(weft-bench bench/main.cc LINK weft-workloads CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 weft_program(weft-ops-page docs/ops_page.cc)

@@ -1,5 +1,7 @@
 #include "weft/autograd/control/cond_op.h"
 
+#include <algorithm>
+
 #include "weft/autograd/pullback.h"
 #include "weft/autograd/vmap/batching.h"
 #include "weft/core/plan/liveness.h"

@@ -39,6 +39,7 @@ struct Loop : SubgraphOp {
   std::vector<ValueId> results() const;
   std::vector<bool> inputs_read(std::vector<bool> outputs) const override;
   std::vector<Function> bodies(const std::vector<bool>& outputs) const override;
+  std::optional<LoopForm> loop_form(const std::vector<bool>& outputs) const override;
   bool decides() const override { return condition >= 0 || steps >= 0; }
   std::string fallback() const override { return maps.empty() ? "" : "vmap:" + maps; }
   Launch prepare(KernelSetup& setup, BodyPlans& plans, const Origin& origin) const override;

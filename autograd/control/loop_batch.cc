@@ -1,6 +1,11 @@
 // A loop under `vmap`.
+#include <algorithm>
+
 #include "weft/autograd/control/scan_op.h"
 #include "weft/autograd/vmap/batching.h"
+#include "weft/ops/batch.h"
+#include "weft/ops/ops.h"
+#include "weft/ops/rules.h"
 
 namespace weft::detail {
 namespace {

@@ -1,5 +1,7 @@
 // How a loop runs: it points the plan of its body at each step's slices and carried values. It copies nothing itself,
 // so it serves any device.
+#include <algorithm>
+
 #include "weft/autograd/control/loop.h"
 #include "weft/core/tensor/storage.h"
 
@@ -64,7 +66,8 @@ class LoopLaunch {
 
   bool goes_on(int64_t done, int64_t steps) const {
     if (loop_.condition >= 0 && !plans_.fetch<bool>(inputs_[loop_.condition])) return false;
-    if (done >= steps && !loop_.problem.empty()) fail_at(origin_, message("{} after {} steps", loop_.problem, done));
+    if (done >= steps && !loop_.problem.empty())
+      fail_at(origin_, NumericalError(message("{} after {} steps", loop_.problem, done)));
     return done < steps;
   }
 
@@ -82,8 +85,8 @@ class LoopLaunch {
       plans_.run(0, inputs_, outputs_, profile);
     } catch (const Error& error) {
       if (loop_.counter < 0 || on_device_) throw;
-      fail("{}\n  in step {} of the loop{}", error.what(), plans_.fetch<int64_t>(inputs_[loop_.counter]),
-           at_line(origin_.where));
+      rethrow_as(error, message("{}\n  in step {} of the loop{}", error.what(),
+                                plans_.fetch<int64_t>(inputs_[loop_.counter]), at_line(origin_.where)));
     }
   }
 
@@ -122,9 +125,15 @@ std::vector<Function> Loop::bodies(const std::vector<bool>& outputs) const {
   return {step, finish};
 }
 
+std::optional<LoopForm> Loop::loop_form(const std::vector<bool>& outputs) const {
+  return LoopForm{length.value(), carried, sliced,           reverse,
+                  condition,      steps,   !problem.empty(), computed_outputs(*this, outputs)};
+}
+
 Launch Loop::prepare(KernelSetup& setup, BodyPlans& plans, const Origin& origin) const {
   std::vector<bool> outputs;
-  for (const Array& output : setup.outputs) outputs.push_back(output.present);
+  outputs.reserve(setup.outputs.size());
+  for (const Array& output : setup.outputs) outputs.push_back(output.present());
   return LoopLaunch(setup, plans, computed_outputs(*this, outputs), origin);
 }
 

@@ -1,8 +1,13 @@
 #include "weft/autograd/control/while_loop.h"
 
+#include <algorithm>
+
 #include "weft/autograd/control/repeat.h"
 #include "weft/autograd/control/scan_op.h"
 #include "weft/autograd/trace.h"
+#include "weft/ops/checks.h"
+#include "weft/ops/ops.h"
+#include "weft/ops/rules.h"
 
 namespace weft {
 

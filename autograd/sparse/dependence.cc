@@ -1,5 +1,7 @@
 #include "weft/autograd/sparse/dependence.h"
 
+#include <algorithm>
+
 #include "weft/autograd/control/cond_op.h"
 #include "weft/autograd/control/loop.h"
 #include "weft/autograd/sparse/terms.h"

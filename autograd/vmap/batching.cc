@@ -104,7 +104,9 @@ Values batched_at(int depth, const Graph& graph, const Function& function, const
   for (const int32_t n : needed_nodes(source, function.outputs, Follow::data_inputs)) {
     if (copies.get({n}).present()) continue;
     const Node& node = source.nodes[n];
-    const InheritScope scope(graph, node.origin);
+    Origin origin = node.origin;
+    origin.mapped = true;
+    const InheritScope scope(graph, origin);
     Values inputs(node.inputs.size());
     bool is_mapped = false;
     for (size_t i = 0; i < inputs.size(); ++i) {

@@ -1,5 +1,6 @@
 #include "weft/autograd/vmap/vmap.h"
 
+#include "weft/autograd/control/scan_op.h"
 #include "weft/autograd/trace.h"
 #include "weft/autograd/vmap/batching.h"
 #include "weft/autograd/vmap/mapped_op.h"

@@ -6,12 +6,19 @@
 #include "weft/backends/cpu/simd/simd.h"
 #include "weft/backends/cpu/winograd/winograd.h"
 #include "weft/backends/loops/fusion.h"
+#include "weft/backends/machine/code.h"
+#include "weft/backends/scalars/scalars.h"
 #include "weft/ops/expand.h"
 
 namespace weft::detail::cpu {
 namespace {
 
 void rewrite(Schedule& schedule, const PlanOptions& options) {
+  const Optimizations& on = options.optimizations;
+  if (on.scalars && on.fuse && on.machine_code && options.speculates && !options.trap_non_finite &&
+      schedule.devices().empty() && machine::host_target() != nullptr && machine::Code::is_allowed()) {
+    scalars::compile_tiny_steps(schedule);
+  }
   if (options.optimizations.regroup_products) regroup_products(schedule, options);
   if (options.optimizations.winograd) use_winograd(schedule, options);
 }
@@ -52,6 +59,7 @@ BackendDef register_backend(KernelTable& kernels) {
   register_random_kernels(kernels);
   register_row_kernels(kernels);
   register_running_kernels(kernels);
+  scalars::register_kernels(kernels);
   register_solve_kernels(kernels);
   register_tiled_kernel(kernels);
   register_winograd_conv_kernels(kernels);

@@ -61,8 +61,7 @@ Team::Team(int threads, double work, int64_t parts)
       tasks_(static_cast<int>(
           std::clamp(std::min(work / work_per_task, static_cast<double>(parts)), 1.0, static_cast<double>(threads)))) {}
 
-Range Team::share(int task, int64_t count, int64_t granule) const {
-  if (tasks_ == 1) return {0, count};
+Range Team::share_of_several(int task, int64_t count, int64_t granule) const {
   const int64_t granules = ceil_div(count, granule);
   return {granules * task / tasks_ * granule, std::min(granules * (task + 1) / tasks_ * granule, count)};
 }

@@ -22,7 +22,9 @@ class Team {
   int tasks() const { return tasks_; }
 
   /// A task's share of `count` items. It starts at a multiple of `granule`.
-  Range share(int task, int64_t count, int64_t granule = 1) const;
+  Range share(int task, int64_t count, int64_t granule = 1) const {
+    return tasks_ == 1 ? Range{0, count} : share_of_several(task, count, granule);
+  }
 
   /// Calls `body(task)` for each task. If several throw, the first task's exception goes on.
   template <class Body>
@@ -41,6 +43,7 @@ class Team {
   }
 
  private:
+  Range share_of_several(int task, int64_t count, int64_t granule) const;
   void fork(void (*call)(const void* body, int task), const void* body) const;
 
   int threads_, tasks_;

@@ -1,4 +1,6 @@
 // A device that only compiles, to check the generated CUDA where there is no GPU.
+
+#include <algorithm>
 #include <set>
 
 #include "weft/backends/cuda/cuda.h"

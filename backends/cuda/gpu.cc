@@ -1,5 +1,7 @@
 #include "weft/backends/cuda/gpu.h"
 
+#include <algorithm>
+
 #include "weft/backends/cuda/cuda.h"
 #include "weft/backends/cuda/nvrtc.h"
 #include "weft/backends/device/device.h"

@@ -1,5 +1,7 @@
 #include "weft/backends/cuda/nvrtc.h"
 
+#include <cmath>
+
 #include <nvrtc.h>
 
 #include "weft/backends/cuda/cuda.h"

@@ -1,4 +1,6 @@
 // A plan's stream.
+
+#include <algorithm>
 #include <map>
 
 #include "weft/backends/cuda/gpu.h"

@@ -1,5 +1,6 @@
 #include "weft/backends/device/kernel_cache.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <filesystem>
 #include <map>

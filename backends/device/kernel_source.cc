@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "weft/backends/device/prelude.h"
+#include "weft/backends/loops/c_text.h"
 #include "weft/core/plan/transfers.h"
 #include "weft/core/tensor/storage.h"
 

@@ -17,7 +17,4 @@ namespace weft::detail::device {
 ///     claim(p, n)                    atomically stores the int n at p if that holds 0, and tells whether it did
 std::string prelude(const std::string& dialect, bool has_float64);
 
-/// The type that kernels hold an element in. A bool is a byte, and a 16-bit float is its bits.
-std::string type_name(DType dtype);
-
 }  // namespace weft::detail::device

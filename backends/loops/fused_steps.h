@@ -20,7 +20,7 @@ class FusedSteps {
   bool may_fuse(const Step& step) const;
 
   /// The nest of such a step. It has no terms if the step is no nest after all, or has no iterations.
-  Nest nest_of(int32_t step) const;
+  Nest nest_of(int32_t position) const;
 
   /// Makes literals of the numbers that the nest loads from constants.
   void inline_numbers(Nest& nest) const;

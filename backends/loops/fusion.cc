@@ -197,8 +197,8 @@ class Fuser {
   /// Gives a nest its time, together with the open groups that it can join.
   void place(Group group) {
     Group* home = &group;
-    std::vector<BufferId> sources;
-    for (const ArrayAccess& access : group.nest.reads) sources.push_back(access.source);
+    std::vector<BufferId> sources(group.nest.reads.size());
+    std::ranges::transform(group.nest.reads, sources.begin(), &ArrayAccess::source);
     for (const BufferId source : sources) {
       Group* writer = writer_[source];
       if (writer == nullptr || writer == home || !writer->is_open) continue;
@@ -292,7 +292,8 @@ class Fuser {
     const bool stays =
         !group.is_nest() || (group.members.size() == 1 &&
                              ((limits_.on_device && first.outputs.size() == 1) || first.traits().cuts != nullptr));
-    schedule_.steps.push_back(stays ? first : translator_.step_of(std::move(group.nest), group.members));
+    if (stays) return schedule_.steps.push_back(first);
+    schedule_.steps.push_back(translator_.step_of(std::move(group.nest), group.members));
   }
 
   Schedule& schedule_;

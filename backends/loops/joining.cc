@@ -123,6 +123,22 @@ bool reduces_alike(const Nest& first, const Nest& second) {
   return true;
 }
 
+std::vector<Nest> apart_by_reduction(Nest nest) {
+  std::vector<Nest> parts;
+  while (!reduces_alike(nest, nest)) {
+    // One total goes first, before a store may overwrite what it reads.
+    const int64_t total = std::ranges::find(nest.terms, Term::Kind::accumulate, &Term::kind) - nest.terms.begin();
+    Nest& first = parts.emplace_back(nest);
+    for (int64_t t = 0; t < std::ssize(nest.terms); ++t) {
+      if (nest.terms[t].writes()) (t == total ? nest : first).drop(t);
+    }
+    first.prune();
+    nest.prune();
+  }
+  parts.push_back(std::move(nest));
+  return parts;
+}
+
 void append_body(Nest& first, const Nest& second) {
   std::vector<int32_t> values;
   values.reserve(second.terms.size());

@@ -23,6 +23,9 @@ bool can_follow(const Nest& first, const Nest& second);
 /// Whether all their accumulations reduce the same loops.
 bool reduces_alike(const Nest& first, const Nest& second);
 
+/// The nest as several, to run in turn, each of which reduces alike.
+std::vector<Nest> apart_by_reduction(Nest nest);
+
 /// Adds the body of a nest that has the same loops. A load of what is stored already becomes that value.
 void append_body(Nest& first, const Nest& second);
 

@@ -188,6 +188,7 @@ Nest with_fewest_loops(const Nest& nest) {
 
 std::string to_string(const Nest& nest) {
   std::vector<std::string> loops;
+  loops.reserve(nest.sizes.size());
   for (size_t loop = 0; loop < nest.sizes.size(); ++loop) loops.push_back(message("i{} < {}", loop, nest.sizes[loop]));
   std::string text = loops.empty() ? "once:\n" : message("for {}:\n", join(loops));
   for (size_t t = 0; t < nest.terms.size(); ++t) text += message("  {}\n", term_text(nest, t));

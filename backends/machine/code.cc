@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 
 #include "weft/backends/machine/registers.h"
+#include "weft/core/message.h"
 
 namespace weft::detail::machine {
 namespace {
@@ -18,8 +19,8 @@ std::string key_of(const Routine& routine) {
   std::string key(reinterpret_cast<const char*>(routine.operations.data()),
                   routine.operations.size() * sizeof(Operation));
   key.append(reinterpret_cast<const char*>(routine.cursors.data()), routine.cursors.size());
-  return key + ' ' + std::to_string(routine.cursors.size()) + ' ' + std::to_string(routine.vector_bytes) + ' ' +
-         std::to_string(routine.lanes);
+  return key +
+         message(" {} {} {} {}", routine.cursors.size(), routine.vector_bytes, routine.lanes, routine.frame_bytes);
 }
 
 /// The code that some plan still holds.
@@ -56,8 +57,8 @@ std::shared_ptr<const Code> Code::of(Routine routine, const Target& target) {
   static auto* const live = new LiveCode;
   std::string key = key_of(routine);
   if (auto known = live->find(key)) return known;
-  const int64_t frame_bytes = assign_registers(routine, target.registers);
-  auto code = std::make_shared<const Code>(target.encode(routine, target), frame_bytes);
+  assign_registers(routine, target.registers);
+  auto code = std::make_shared<const Code>(target.encode(routine, target), routine.frame_bytes);
   if (code->entry_ == nullptr) return nullptr;
   live->add(std::move(key), code);
   return code;

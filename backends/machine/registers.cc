@@ -1,5 +1,6 @@
 // A value that outlives its stretch of straight code has one home throughout: a register if it is used much, or else
-// the frame. Within a stretch, the value whose next use is farthest gives up its register.
+// the frame. Within a stretch, the value whose next use is farthest gives up its register. Code on one lane
+// loads a number only when it is needed, and never stores it again.
 
 #include "weft/backends/machine/registers.h"
 
@@ -21,34 +22,37 @@ class Allocator {
         holds_(registers, absent) {
     routine.operations.reserve(source_.size() * 3 / 2);
     find_lasting_values();
-    pin();
+    if (!is_scalar()) pin();
     find_next_uses();
   }
 
-  int64_t run() {
+  void run() {
     for (size_t position = 0; position < source_.size(); ++position) assign(source_[position], next_uses_[position]);
-    return int64_t{slots_} * routine_.vector_bytes;
   }
 
  private:
   struct Value {
     int32_t stretch = absent, weight = 0;
     bool lasts = false, is_pinned = false;
-    int32_t reg = absent, slot = absent, next_use = never;
+    int32_t reg = absent, next_use = never;
+    const Operation* load = nullptr;  ///< Set if it can be loaded again from where it came from.
+    int32_t slot = absent;            ///< An offset in the frame.
   };
   /// Of each operand, and then of the result.
   using NextUses = std::array<int32_t, 4>;
+
+  bool is_scalar() const { return routine_.lanes == 1; }
 
   void find_lasting_values() {
     constexpr int32_t weight_of_a_total = 1000;
     int32_t stretch = 0;
     for (const Operation& operation : source_) {
-      if (operation.is_boundary()) ++stretch;
       for (const int32_t operand : operation.operands) {
         if (operand == absent) continue;
         values_[operand].lasts |= values_[operand].stretch != stretch;
         ++values_[operand].weight;
       }
+      if (operation.is_boundary()) ++stretch;
       if (operation.result == absent) continue;
       Value& result = values_[operation.result];
       if (result.stretch != absent) {
@@ -78,7 +82,7 @@ class Allocator {
     next_uses_.resize(source_.size());
     std::vector<int32_t> next(values_.size(), never);
     int32_t boundary = never;
-    const auto next_in_stretch = [&](int32_t value) { return next[value] < boundary ? next[value] : never; };
+    const auto next_in_stretch = [&](int32_t value) { return next[value] <= boundary ? next[value] : never; };
     for (auto position = static_cast<int32_t>(source_.size()); position-- > 0;) {
       const Operation& operation = source_[position];
       if (operation.is_boundary()) boundary = position;
@@ -92,16 +96,34 @@ class Allocator {
     }
   }
 
-  void assign(Operation operation, const NextUses& next_uses) {
+  void assign(const Operation& source, NextUses next_uses) {
+    if (is_scalar() && source.code == Opcode::load) {
+      values_[source.result].load = &source;
+      return;
+    }
+    Operation operation = source;
+    const auto is_last_from_memory = [&](size_t k) {
+      return values_[operation.operands[k]].reg == absent && next_uses[k] == never;
+    };
+    const bool may_fold = is_scalar() && operation.is_arithmetic() && operation.operands[0] != operation.operands[1];
+    if (may_fold && (operation.code == Opcode::add || operation.code == Opcode::multiply) && is_last_from_memory(0)) {
+      std::swap(operation.operands[0], operation.operands[1]);
+      std::swap(next_uses[0], next_uses[1]);
+    }
     const std::array<int32_t, 3> operands = operation.operands;
+    if (may_fold && is_last_from_memory(1)) {
+      operation.address = home_of(values_[operands[1]]).address;
+      operation.operands[1] = absent;
+    }
     // The nearest use of all keeps the operands from pushing each other out.
     for (size_t k = 0; k < 3 && operands[k] != absent; ++k) values_[operands[k]].next_use = 0;
-    for (size_t k = 0; k < 3 && operands[k] != absent; ++k) {
-      if (values_[operands[k]].reg == absent) {
+    for (size_t k = 0; k < 3 && operation.operands[k] != absent; ++k) {
+      Value& value = values_[operands[k]];
+      if (value.reg == absent) {
         take_register(operands[k]);
-        transfer(Opcode::load, values_[operands[k]]);
+        routine_.operations.emplace_back(home_of(value)).result = value.reg;
       }
-      operation.operands[k] = values_[operands[k]].reg;
+      operation.operands[k] = value.reg;
     }
     for (size_t k = 0; k < 3 && operands[k] != absent; ++k) used_until(operands[k], next_uses[k]);
     const int32_t result = operation.result;
@@ -111,42 +133,53 @@ class Allocator {
     }
     routine_.operations.push_back(operation);
     if (result == absent) return;
-    if (values_[result].lasts && !values_[result].is_pinned) transfer(Opcode::store, values_[result]);
+    if (values_[result].lasts && !values_[result].is_pinned) save(values_[result]);
     used_until(result, next_uses[3]);
   }
 
   void used_until(int32_t id, int32_t next_use) {
     Value& value = values_[id];
     value.next_use = next_use;
-    if (next_use != never || value.is_pinned || value.reg == absent) return;
-    holds_[std::exchange(value.reg, absent)] = absent;
+    if (next_use != never || value.is_pinned) return;
+    if (value.reg != absent) holds_[std::exchange(value.reg, absent)] = absent;
     if (!value.lasts && value.slot != absent) free_slots_.push_back(std::exchange(value.slot, absent));
   }
 
   void take_register(int32_t id) {
-    const auto farthest = std::ranges::max_element(
-        holds_, {}, [&](int32_t held) { return held == absent ? never : values_[held].next_use; });
-    if (*farthest != absent) {
+    auto farthest = std::ranges::find(holds_, absent);
+    if (farthest == holds_.end()) {
+      farthest = std::ranges::max_element(holds_, {}, [&](int32_t held) { return values_[held].next_use; });
       Value& evicted = values_[*farthest];
-      if (evicted.slot == absent) transfer(Opcode::store, evicted);
+      if (evicted.slot == absent && evicted.load == nullptr) save(evicted);
       evicted.reg = absent;
     }
     *farthest = id;
     values_[id].reg = static_cast<int32_t>(farthest - holds_.begin());
   }
 
-  /// Loads or stores a value's place in the frame.
-  void transfer(Opcode code, Value& value) {
+  int32_t slot_bytes() const { return is_scalar() ? sizeof(double) : routine_.vector_bytes; }
+
+  /// The load of a value that has no register.
+  Operation home_of(const Value& value) const {
+    if (value.load != nullptr) return *value.load;
+    return {.code = Opcode::load,
+            .dtype = f64,
+            .lanes = static_cast<int16_t>(slot_bytes() / sizeof(double)),
+            .address = {Address::frame, value.slot}};
+  }
+
+  void save(Value& value) {
     // A loop may come round to where a free slot is in use again.
-    if (value.slot == absent && (value.lasts || free_slots_.empty())) value.slot = slots_++;
+    if (value.slot == absent && (value.lasts || free_slots_.empty())) {
+      value.slot = std::exchange(routine_.frame_bytes, routine_.frame_bytes + slot_bytes());
+    }
     if (value.slot == absent) {
       value.slot = free_slots_.back();
       free_slots_.pop_back();
     }
-    Operation operation{code, f32, static_cast<int16_t>(routine_.vector_bytes / size_of(f32))};
-    (code == Opcode::load ? operation.result : operation.operands[0]) = value.reg;
-    operation.address.offset = value.slot * routine_.vector_bytes;
-    routine_.operations.push_back(operation);
+    Operation& store = routine_.operations.emplace_back(home_of(value));
+    store.code = Opcode::store;
+    store.operands[0] = value.reg;
   }
 
   Routine& routine_;
@@ -155,11 +188,10 @@ class Allocator {
   std::vector<Value> values_;
   std::vector<int32_t> holds_;  // The value in each register that is not pinned.
   std::vector<int32_t> free_slots_;
-  int32_t slots_ = 0;
 };
 
 }  // namespace
 
-int64_t assign_registers(Routine& routine, int32_t registers) { return Allocator(routine, registers).run(); }
+void assign_registers(Routine& routine, int32_t registers) { Allocator(routine, registers).run(); }
 
 }  // namespace weft::detail::machine

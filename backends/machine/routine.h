@@ -20,10 +20,15 @@ enum class Opcode : uint8_t {
   widen_lower, widen_upper,  ///< Half of the float32 lanes, as float64.
   narrow,                    ///< The reverse of `widen_lower`.
   swap,                      ///< Exchanges neighbouring runs of `lanes` lanes.
+  spread,                    ///< The first float32 lane, in all.
+  point,                     ///< Moves a cursor on from its `step` by so many times the address's offset.
   // These come last, and bound the stretches of straight code.
   begin_rows, end_rows,
   begin_columns, end_columns,  ///< Around the loop over a row's whole vectors.
   begin_tail, end_tail,        ///< Around what runs next if some columns are left.
+  begin_loop, exit_unless, end_loop,
+  begin_if, begin_else, end_if,
+  call,  ///< Of the function whose pointer lies at the address. It is given that address and the frame.
 };
 // clang-format on
 
@@ -42,8 +47,10 @@ struct Operation {
   /// Values, until they get registers. A value may be written more than once.
   int32_t result = absent;
   std::array<int32_t, 3> operands{absent, absent, absent};
+  /// Once it has registers, arithmetic on one lane may find its second operand here.
   Address address{};
 
+  bool is_arithmetic() const { return code >= Opcode::add && code <= Opcode::divide; }
   bool is_boundary() const { return code >= Opcode::begin_rows; }
 };
 
@@ -52,10 +59,11 @@ enum class Motion : uint8_t { fixed, strided, listed };
 
 struct Routine {
   int32_t vector_bytes;
-  int32_t lanes;  ///< The columns that one turn of their loop takes.
+  int32_t lanes;  ///< The columns that one turn of their loop takes. With 1, it reads no memory that it will write.
   std::vector<Motion> cursors{};
   std::vector<Operation> operations{};
   int32_t values = 0;
+  int32_t frame_bytes = 0;
 };
 
 /// An argument of a routine, which may change it.

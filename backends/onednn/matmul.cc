@@ -1,5 +1,7 @@
 #include "weft/ops/linalg/matmul.h"
 
+#include <algorithm>
+
 #include "weft/backends/matrices.h"
 #include "weft/backends/onednn/primitive.h"
 
@@ -46,7 +48,6 @@ std::string unless_supported_product(const Op& op, const InputTypes& inputs) {
   return reason.empty() ? unless_filled(op, inputs) : reason;
 }
 
-/// The cpu backend widens bfloat16.
 }  // namespace
 
 void register_matmul_kernels(KernelTable& kernels) {

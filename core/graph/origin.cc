@@ -8,8 +8,16 @@ std::string at_line(Location where) {
 
 std::string op_label(const Origin& origin) { return (origin.backward ? "gradient of " : "") + origin.op->name; }
 
-void fail_at(const Origin& origin, std::string_view problem) {
-  fail("{}: {}{}{}", op_label(origin), problem, origin.scope ? "\n  in " + *origin.scope : "", at_line(origin.where));
+void fail_at(const Origin& origin, std::string_view problem) { fail_at(origin, Error(std::string(problem))); }
+
+void fail_at(const Origin& origin, const Error& error) {
+  rethrow_as(error, message("{}: {}{}{}", op_label(origin), error.what(), origin.scope ? "\n  in " + *origin.scope : "",
+                            at_line(origin.where)));
+}
+
+void rethrow_as(const Error& error, const std::string& text) {
+  if (dynamic_cast<const NumericalError*>(&error) != nullptr) throw NumericalError(text);
+  throw Error(text);
 }
 
 }  // namespace weft::detail

@@ -16,6 +16,7 @@ struct Origin {
   const Signature* op = nullptr;             ///< The op that the user applied.
   bool backward = false;                     ///< It is part of that op's gradient.
   bool intermediate = false;                 ///< It is a step inside a rule, and may hold a NaN that is masked later.
+  bool mapped = false;                       ///< A `vmap` gave it an axis of members.
 };
 
 /// "\n  at model.cc:41", or nothing if there is no line.
@@ -26,5 +27,10 @@ std::string op_label(const Origin& origin);
 
 /// Throws "op: problem", followed by the scope and the line.
 [[noreturn]] void fail_at(const Origin& origin, std::string_view problem);
+/// The same, with an error of this one's class.
+[[noreturn]] void fail_at(const Origin& origin, const Error& error);
+
+/// Throws an error of the same class with another text.
+[[noreturn]] void rethrow_as(const Error& error, const std::string& text);
 
 }  // namespace weft::detail

@@ -25,12 +25,13 @@ class Changed {
 
 NodeScope::NodeScope(Graph graph, Edit edit, Rule rule)
     : graph_(std::move(graph)), edit_(std::move(edit)), rule_(std::move(rule)) {
+  GraphData& data = Access::data(graph_);
   enter();
-  Access::data(graph_).scopes.push_back(this);
+  data.scopes.push_back(this);
 }
 
 void NodeScope::enter() {
-  Origin& ambient = Access::data(graph_).ambient;
+  Origin& ambient = graph_.data_->ambient;
   outside_ = ambient;
   if (edit_) edit_(ambient);
 }

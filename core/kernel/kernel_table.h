@@ -23,7 +23,12 @@ struct PlanOptions {
   Optimizations optimizations;
   bool trap_non_finite = false;
   bool allow_tf32 = false;
+  /// Whether a kernel may assume what is nearly always so, and throw `Misspeculation` where it is not.
+  bool speculates = true;
 };
+
+/// Asks for the run to be repeated with a plan that assumes nothing. No parameter has changed.
+struct Misspeculation : std::exception {};
 
 /// Another reading of an array's memory. The offset counts elements.
 struct View {
@@ -50,6 +55,10 @@ struct KernelTraits {
   bool keeps_order = false;
   /// Whether its memory is that of its backend's device. Any other kernel runs on the host, whatever its backend.
   bool on_device = false;
+  /// Whether its prepared form keeps nothing from run to run, so that threads can share it. `cuts` says so too.
+  bool is_stateless = false;
+  /// Whether a user registered it. No pass may then put what the op means in its place.
+  bool is_users = false;
 };
 
 /// A `Kernel`, and what the planner may know of it.

@@ -13,9 +13,10 @@ struct Optimizations {
   bool regroup_products = true;  ///< Run matrix products that are added up as one, and pack shared operands once.
   bool winograd = true;          ///< Convolve by 3 x 3 with fewer products.
   bool machine_code = true;      ///< Compile loops for this CPU, where they would otherwise be interpreted.
+  bool scalars = true;           ///< Compile ops on tiny tensors, and loops around them, into one function.
 
   /// All off: each node runs its own kernel.
-  static Optimizations none() { return {false, false, false, false, false, false, false, false, false}; }
+  static Optimizations none() { return {false, false, false, false, false, false, false, false, false, false}; }
 };
 
 }  // namespace weft

@@ -14,7 +14,7 @@ void KernelRegistry::add(const std::string& name, const std::string& backend, La
                          const std::vector<DType>& dtypes, Kernel kernel) {
   require(kernel.prepare != nullptr, "KernelRegistry::add: the kernel {} has no prepare function", name);
   detail::KernelTable::to_edit(*this).add(name, backend, layout, dtypes,
-                                          {std::move(kernel.prepare), std::move(kernel.decline)});
+                                          {std::move(kernel.prepare), std::move(kernel.decline), {.is_users = true}});
 }
 
 std::vector<KernelKey> KernelRegistry::keys() const {

@@ -33,7 +33,8 @@ Launch prepare_check(KernelSetup& setup) {
     if (found == count) return;
     Tensor element(x.dtype, {});
     std::memcpy(element.bytes().data(), call.input(0) + found / parts * size_of(x.dtype), size_of(x.dtype));
-    fail("element {} of {} {} is {}", found / parts, subject, TensorType{x.dtype, shape_of(x.sizes)}, element.at(0));
+    throw NumericalError(message("element {} of {} {} is {}", found / parts, subject,
+                                 TensorType{x.dtype, shape_of(x.sizes)}, element.at(0)));
   };
 }
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "weft/core/plan/arena.h"
 #include "weft/core/plan/schedule.h"
 

@@ -2,6 +2,7 @@
 // bodies for the backend at hand, and the op says when to run which.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "weft/core/graph/function.h"
@@ -31,6 +32,15 @@ class BodyPlans {
   virtual void read(std::byte* host, const std::byte* address, int64_t bytes) = 0;
 };
 
+/// How a loop runs its first body, for those who would compile it. The numbers are positions among its inputs, or -1.
+struct LoopForm {
+  int64_t length, carried, sliced;
+  bool reverse;
+  int64_t condition, steps;
+  bool must_end;                 ///< It is an error if the condition still holds after `length` steps.
+  std::vector<int64_t> results;  ///< The output behind each of the body's.
+};
+
 /// The base of such an op's struct. Each list of bools tells which of the node's outputs are read.
 struct SubgraphOp {
   // The bodies' ops round and are checked for NaN on their own.
@@ -47,6 +57,8 @@ struct SubgraphOp {
   /// Whether its kernel fetches numbers, so that a device cannot record its work once and replay that.
   virtual bool decides() const = 0;
 
+  /// Without one, its first input chooses between two bodies, which take the other inputs.
+  virtual std::optional<LoopForm> loop_form(const std::vector<bool>& /*outputs*/) const { return std::nullopt; }
   /// What the plan should list among its fallbacks for it, if anything.
   virtual std::string fallback() const { return {}; }
 

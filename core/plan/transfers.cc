@@ -1,5 +1,7 @@
 #include "weft/core/plan/transfers.h"
 
+#include <algorithm>
+
 namespace weft::detail {
 
 Extent extent_of(const Array& array) {

@@ -54,7 +54,9 @@ std::string line_label(const Origin& origin) {
 
 std::string distinct(std::span<const Origin> origins, std::string (*label_of)(const Origin&)) {
   std::vector<std::string> labels;
+  constexpr size_t most_labels = 12;
   for (const Origin& origin : origins) {
+    if (labels.size() == most_labels) return join(labels) + ", ...";
     std::string label = label_of(origin);
     if (!label.empty() && std::ranges::count(labels, label) == 0) labels.push_back(std::move(label));
   }
@@ -99,7 +101,7 @@ Interpreter::Interpreter(const Schedule& schedule, const std::vector<Instruction
 
 void Interpreter::run(Profile* profile) const {
   try {
-    profile != nullptr ? run_timed(*profile) : run_stages();
+    profile != nullptr ? run_timed(*profile) : queues_.empty() ? enqueue() : run_stages();
     for (Queue* queue : queues_) queue->wait();
   } catch (...) {
     // Transfers may still be using the caller's tensors.
@@ -115,7 +117,9 @@ void Interpreter::run(Profile* profile) const {
 }
 
 void Interpreter::enqueue() const {
-  for (const Stage& stage : stages_) std::ranges::for_each(stage.instructions, launch);
+  for (const Stage& stage : stages_) {
+    for (const Instruction& instruction : stage.instructions) launch(instruction);
+  }
 }
 
 void Interpreter::run_stages() const {

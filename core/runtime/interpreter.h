@@ -25,7 +25,7 @@ class Interpreter {
 
   /// No device has work left when it returns or throws. With a `profile` to add to, it times each instruction alone.
   void run(Profile* profile = nullptr) const;
-  /// Launches the instructions, which are all of one device, as a part of another interpreter's instruction.
+  /// Launches the instructions, which all run in one place, and waits for none.
   void enqueue() const;
 
  private:
@@ -54,7 +54,7 @@ auto blaming(const Step& step, const Action& action) {
     return action();
   } catch (const Error& error) {
     if (!step.parts.empty() || !step.members.empty() || step.subgraphs) throw;
-    fail_at(step.origin, error.what());
+    fail_at(step.origin, error);
   }
 }
 

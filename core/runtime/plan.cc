@@ -23,7 +23,7 @@ std::shared_ptr<std::byte> allocate_on(Device* device, int64_t bytes) {
   return device != nullptr ? device->allocate(bytes) : allocate_host(bytes);
 }
 
-// Constants and the caller's inputs pass through the same untyped arguments as outputs do. No kernel writes them.
+// Constants pass through the same untyped arguments as outputs do. No kernel writes them.
 std::byte* address_of(const Tensor& tensor) { return const_cast<std::byte*>(tensor.bytes().data()); }
 
 /// All that a step's kernel is prepared for, as bytes.
@@ -56,70 +56,91 @@ Plan::Plan(const Computation& computation, const std::vector<TensorType>& inputs
   for (const TensorType& input : inputs) inputs_.push_back({input.dtype, sizes_of(input.shape)});
 }
 
-Plan::Plan(Schedule schedule, const PlanOptions& options, Queue* queue) : schedule_(std::move(schedule)) {
+Plan::Plan(Schedule schedule, const PlanOptions& options, Queue* queue) : options_(options) {
   const auto passed = [&](std::string_view pass) {
-    if (verifies_plans()) verify(schedule_, pass);
+    if (verifies_plans()) verify(schedule, pass);
   };
   passed("lower");
-  run_rewrites(schedule_, options, &BackendDef::rewrite);
+  run_rewrites(schedule, options, &BackendDef::rewrite);
   passed("rewrite");
-  assign_layouts(schedule_, options.optimizations);
+  assign_layouts(schedule, options.optimizations);
   passed("lay out");
-  run_rewrites(schedule_, options, &BackendDef::rewrite_laid_out);
+  run_rewrites(schedule, options, &BackendDef::rewrite_laid_out);
   passed("rewrite again");
-  overlap_host_and_devices(schedule_);
+  overlap_host_and_devices(schedule);
   passed("overlap");
-  place_results(schedule_, options.optimizations);
+  place_results(schedule, options.optimizations);
   passed("place results");
-  add_place(nullptr, options, nullptr);
-  for (Device* device : schedule_.devices()) add_place(device, options, queue);
-  prepare_all(options);
+  std::vector<Device*> devices = schedule.devices();
+  devices.insert(devices.begin(), nullptr);
+  for (Device* device : devices) {
+    add_place(device, plan_memory(schedule, options.optimizations, device), queue);
+    if (verifies_plans()) verify_arena(schedule, device);
+  }
+  schedule_ = std::make_shared<const Schedule>(std::move(schedule));
+  prepare_all(nullptr);
+}
+
+Plan::Plan(const Plan& other, Queue* queue)
+    : inputs_(other.inputs_), options_(other.options_), schedule_(other.schedule_) {
+  for (const Place& place : other.places_) {
+    add_place(place.device, place.arena_size, queue);
+    places_.back().scratch_bytes = place.scratch_bytes;
+  }
+  prepare_all(&other);
 }
 
 Plan::Place& Plan::place_of(const Device* device) { return *std::ranges::find(places_, device, &Place::device); }
 
-void Plan::add_place(Device* device, const PlanOptions& options, Queue* shared_queue) {
-  Place& place = places_.emplace_back(Place{device, plan_memory(schedule_, options.optimizations, device)});
-  if (verifies_plans()) verify_arena(schedule_, device);
-  place.arena = allocate_on(device, place.arena_size.bytes);
-  if (device != nullptr && shared_queue == nullptr) place.own_queue = device->new_queue(options);
+void Plan::add_place(Device* device, ArenaSize arena, Queue* shared_queue) {
+  Place& place = places_.emplace_back(Place{device, arena});
+  place.arena = allocate_on(device, arena.bytes);
+  if (device == nullptr) return;
+  if (shared_queue == nullptr) place.own_queue = device->new_queue(options_);
   place.queue = shared_queue != nullptr ? shared_queue : place.own_queue.get();
 }
 
-Launch Plan::prepare(const Step& step, const PlanOptions& options) {
-  KernelSetup setup = schedule_.setup_of(step, options.threads);
-  Place& place = place_of(schedule_.device_of(step));
-  const DeviceSetup on_device{place.queue, &step.origin, schedule_.writes_parameter(step)};
+Launch Plan::prepare(const Step& step, const Plan* model) {
+  KernelSetup setup = schedule_->setup_of(step, options_.threads);
+  Place& place = place_of(schedule_->device_of(step));
+  const DeviceSetup on_device{place.queue, &step.origin, schedule_->writes_parameter(step)};
   if (place.device != nullptr) setup.device = &on_device;
-  Launch launch = step.subgraphs ? prepare_subgraphs(step, setup, options)
+  Launch launch = step.subgraphs ? prepare_subgraphs(step, setup, model)
                                  : blaming(step, [&] { return step.entry->kernel->prepare(setup); });
   place.scratch_bytes = std::max(place.scratch_bytes, setup.scratch_bytes);
   return launch;
 }
 
-Launch Plan::prepare_subgraphs(const Step& step, KernelSetup& setup, const PlanOptions& options) {
+Launch Plan::prepare_subgraphs(const Step& step, KernelSetup& setup, const Plan* model) {
   Bodies& bodies = bodies_[&step];
-  bodies.device = schedule_.device_of(step);
+  bodies.device = schedule_->device_of(step);
   bodies.queue = place_of(bodies.device).queue;
-  for (const Schedule& body : step.subgraphs->bodies)
-    bodies.plans.push_back(std::make_unique<Plan>(body, options, bodies.queue));
+  for (size_t k = 0; k < step.subgraphs->bodies.size(); ++k) {
+    bodies.plans.push_back(model != nullptr
+                               ? std::make_unique<Plan>(*model->bodies_.at(&step).plans[k], bodies.queue)
+                               : std::make_unique<Plan>(step.subgraphs->bodies[k], options_, bodies.queue));
+  }
   Launch launch = step.op.get<SubgraphOp>().prepare(setup, bodies, step.origin);
   bodies.scratch_bytes = setup.scratch_bytes;
   return launch;
 }
 
-void Plan::prepare_all(const PlanOptions& options) {
+void Plan::prepare_all(const Plan* model) {
   std::vector<std::pair<const Step*, const Launch*>> prepared;
-  prepared.reserve(schedule_.steps.size());
-  std::unordered_map<std::string, const Launch*> shared;
+  prepared.reserve(schedule_->steps.size());
+  launches_.reserve(schedule_->steps.size());
+  std::unordered_map<std::string, std::shared_ptr<const Launch>> shared;
   size_t argument_count = 0;
-  for (const Step& step : schedule_.steps) {
-    if (step.when == Step::When::never) continue;
-    // A kernel that can be cut keeps no state, so the equal steps of an unrolled loop share it.
-    const Launch* own = nullptr;
-    const Launch*& launch = step.traits().cuts != nullptr ? shared[identity(schedule_, step)] : own;
-    if (launch == nullptr) launch = &launches_.emplace_back(prepare(step, options));
-    prepared.emplace_back(&step, launch);
+  for (const Step& step : schedule_->steps) {
+    std::shared_ptr<const Launch>& launch = launches_.emplace_back();
+    if (step.when == Step::When::never || (model != nullptr && step.when == Step::When::at_planning)) continue;
+    const bool is_stateless = step.traits().cuts != nullptr || step.traits().is_stateless;
+    if (is_stateless && model != nullptr) launch = model->launches_[launches_.size() - 1];
+    // The equal steps of an unrolled loop share a kernel too.
+    std::shared_ptr<const Launch>& known =
+        is_stateless && model == nullptr ? shared[identity(*schedule_, step)] : launch;
+    if (known == nullptr) known = std::make_shared<const Launch>(prepare(step, model));
+    prepared.emplace_back(&step, (launch = known).get());
     argument_count += step.inputs.size() + step.outputs.size();
   }
   for (Place& place : places_) {
@@ -137,12 +158,12 @@ void Plan::prepare_all(const PlanOptions& options) {
   }
   std::ranges::sort(read_parameters_);
   read_parameters_.erase(std::unique(read_parameters_.begin(), read_parameters_.end()), read_parameters_.end());
-  Interpreter(schedule_, folded).run();
-  interpreter_ = Interpreter(schedule_, repeated);
+  Interpreter(*schedule_, folded).run();
+  interpreter_ = Interpreter(*schedule_, repeated);
 }
 
 Instruction Plan::bind(const Step& step, const Launch& launch, void** arguments) {
-  const Place& place = place_of(schedule_.device_of(step));
+  const Place& place = place_of(schedule_->device_of(step));
   for (size_t i = 0; i < step.inputs.size(); ++i) {
     if (step.reads(i)) bind_argument(step.inputs[i], arguments + i, read_parameters_);
   }
@@ -152,8 +173,8 @@ Instruction Plan::bind(const Step& step, const Launch& launch, void** arguments)
 }
 
 void Plan::bind_argument(SlotId id, void** argument, std::vector<ParameterUse>& parameters) {
-  const Slot& slot = schedule_.slots[id];
-  const Buffer& buffer = schedule_.buffers[slot.buffer];
+  const Slot& slot = schedule_->slots[id];
+  const Buffer& buffer = schedule_->buffers[slot.buffer];
   const int64_t offset = slot.offset * size_of(slot.array.dtype);
   switch (buffer.kind) {
     case Buffer::Kind::arena:
@@ -184,21 +205,10 @@ bool Plan::accepts(std::span<const Tensor> inputs) const {
   });
 }
 
-void Plan::run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Profile* profile) {
-  for (const Patch& patch : input_patches_) *patch.argument = address_of(inputs[patch.tensor]) + patch.offset;
-  for (const Patch& patch : output_patches_) *patch.argument = address_of(outputs[patch.tensor]) + patch.offset;
-  for (const auto& [state, replica] : read_parameters_) state->refresh(*replica);
-  interpreter_.run(profile);
-  for (const auto& [state, replica] : written_parameters_) state->mark_written(*replica);
-}
-
 void Plan::Bodies::run(size_t body, std::span<const std::byte* const> inputs, std::span<std::byte* const> outputs,
                        Profile* profile) {
   Plan& plan = *plans[body];
-  for (const Patch& patch : plan.input_patches_) {
-    *patch.argument = const_cast<std::byte*>(inputs[patch.tensor]) + patch.offset;
-  }
-  for (const Patch& patch : plan.output_patches_) *patch.argument = outputs[patch.tensor] + patch.offset;
+  plan.patch([&](size_t i) { return inputs[i]; }, [&](size_t k) { return outputs[k]; });
   device != nullptr&& profile == nullptr ? plan.interpreter_.enqueue() : plan.interpreter_.run(profile);
 }
 

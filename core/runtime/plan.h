@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <span>
 #include <vector>
 
@@ -18,17 +17,27 @@ class Plan {
        const PlanOptions& options);
   /// From a lowered schedule. If its home is a device, it adds to that device's `queue`.
   Plan(Schedule schedule, const PlanOptions& options, Queue* queue);
+  /// A plan with memory of its own, for another thread. It shares the constants, and the kernels that keep no state.
+  Plan(const Plan& other, Queue* queue);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
   /// Whether the tensors have the types that the plan was made for.
   bool accepts(std::span<const Tensor> inputs) const;
-  size_t output_count() const { return schedule_.results.size(); }
-  const Array& output(size_t position) const { return schedule_.slots[schedule_.results[position]].array; }
-  const std::vector<std::string>& fallbacks() const { return schedule_.fallbacks; }
+  const std::vector<Array>& inputs() const { return inputs_; }
+  size_t output_count() const { return schedule_->results.size(); }
+  const Array& output(size_t position) const { return schedule_->slots[schedule_->results[position]].array; }
+  const std::vector<std::string>& fallbacks() const { return schedule_->fallbacks; }
 
-  /// The tensors must have the right types. Each instruction is timed if there is a `profile` to add to.
-  void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, Profile* profile = nullptr);
+  /// `input(i)` and `output(k)` give the addresses of arrays of the right types. Each instruction is timed if there is
+  /// a `profile` to add to.
+  template <class Input, class Output>
+  void run(const Input& input, const Output& output, Profile* profile = nullptr) {
+    patch(input, output);
+    for (const auto& [state, replica] : read_parameters_) state->refresh(*replica);
+    interpreter_.run(profile);
+    for (const auto& [state, replica] : written_parameters_) state->mark_written(*replica);
+  }
   PlanSummary summary() const;
 
  private:
@@ -63,19 +72,28 @@ class Plan {
 
   using ParameterUse = std::pair<ParameterState*, ParameterState::Replica*>;
 
+  // The caller's inputs pass through the same untyped arguments as outputs do. No kernel writes them.
+  template <class Input, class Output>
+  void patch(const Input& input, const Output& output) {
+    for (const Patch& at : input_patches_) *at.argument = const_cast<std::byte*>(input(at.tensor)) + at.offset;
+    for (const Patch& at : output_patches_) *at.argument = output(at.tensor) + at.offset;
+  }
+
   Place& place_of(const Device* device);
-  void add_place(Device* device, const PlanOptions& options, Queue* shared_queue);
-  Launch prepare(const Step& step, const PlanOptions& options);
-  Launch prepare_subgraphs(const Step& step, KernelSetup& setup, const PlanOptions& options);
-  void prepare_all(const PlanOptions& options);
+  void add_place(Device* device, ArenaSize arena, Queue* shared_queue);
+  /// `model` is the plan that this one copies, or null.
+  Launch prepare(const Step& step, const Plan* model);
+  Launch prepare_subgraphs(const Step& step, KernelSetup& setup, const Plan* model);
+  void prepare_all(const Plan* model);
   Instruction bind(const Step& step, const Launch& launch, void** arguments);
   void bind_argument(SlotId id, void** argument, std::vector<ParameterUse>& parameters);
 
   std::vector<Array> inputs_;
-  Schedule schedule_;
+  PlanOptions options_;
+  std::shared_ptr<const Schedule> schedule_;
   std::vector<Place> places_;  // The host is first.
   std::map<const Step*, Bodies> bodies_;
-  std::deque<Launch> launches_;
+  std::vector<std::shared_ptr<const Launch>> launches_;  // By step.
   std::vector<void*> arguments_;
   std::vector<Patch> input_patches_, output_patches_;
   std::vector<ParameterUse> read_parameters_, written_parameters_;

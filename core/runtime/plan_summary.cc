@@ -73,17 +73,17 @@ void add_body(const PlanSummary& body, PlanSummary& summary) {
 }  // namespace
 
 PlanSummary Plan::summary() const {
-  PlanSummary summary{{}, schedule_.fallbacks, 0, 0, {}};
-  std::vector<bool> defined(schedule_.slots.size());
-  for (const Step& step : schedule_.steps) {
+  PlanSummary summary{{}, schedule_->fallbacks, 0, 0, {}};
+  std::vector<bool> defined(schedule_->slots.size());
+  for (const Step& step : schedule_->steps) {
     for (size_t i = 0; i < step.inputs.size(); ++i) {
       if (!step.reads(i) || defined[step.inputs[i]]) continue;
       defined[step.inputs[i]] = true;
-      summary.text += definition_text(schedule_, step.inputs[i]) + "\n";
+      summary.text += definition_text(*schedule_, step.inputs[i]) + "\n";
     }
     for (const SlotId output : step.outputs) defined[output] = true;
     summary.kernels.push_back(step.entry->key);
-    summary.text += step_text(schedule_, step);
+    summary.text += step_text(*schedule_, step);
     if (const auto bodies = bodies_.find(&step); bodies != bodies_.end()) {
       for (const auto& plan : bodies->second.plans) add_body(plan->summary(), summary);
       summary.arena_bytes += bodies->second.scratch_bytes;
@@ -91,7 +91,7 @@ PlanSummary Plan::summary() const {
     }
     for (const Step& part : step.parts) {
       summary.kernels.push_back(part.entry->key);
-      summary.text += indented(step_text(schedule_, part));
+      summary.text += indented(step_text(*schedule_, part));
     }
   }
   for (const Place& place : places_) {

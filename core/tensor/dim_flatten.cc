@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "weft/core/error.h"
 #include "weft/core/tensor/dim_parts.h"
 
 namespace weft::detail {

@@ -1,5 +1,8 @@
 #include "weft/nn/optim/lbfgs.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include <Eigen/Core>
 
 #include "weft/core/graph/node.h"
@@ -151,8 +154,12 @@ Point descend(Problem& problem, const History& history, const Point& from) {
   std::map<double, Point> seen{{0, from}};
   const auto probe = [&](double step) {
     problem.move_to(from.x + step * direction);
-    const Point& point = seen[step] = problem.evaluate();
-    return detail::LinePoint{step, point.loss, point.gradient.dot(direction)};
+    try {
+      const Point& point = seen[step] = problem.evaluate();
+      return detail::LinePoint{step, point.loss, point.gradient.dot(direction)};
+    } catch (const NumericalError&) {
+      return detail::LinePoint{step, NAN, NAN};
+    }
   };
   try {
     // Without a history the direction has no scale.

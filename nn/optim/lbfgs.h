@@ -47,8 +47,8 @@ class LBFGS : public nn::Stateful {
 
   /// The outputs of a Program that serves as an Objective. Throws if the loss reaches none of the parameters.
   Values loss_and_gradients(const Located& loss) const;
-  /// Takes up to `iterations` steps, building on the history of earlier calls. If the objective throws, the parameters
-  /// keep their values of the last step.
+  /// Takes up to `iterations` steps, building on the history of earlier calls. A NumericalError at a trial point makes
+  /// it try a nearer one. After any other error, the parameters keep their values of the last step.
   LBFGSResult minimize(const Objective& objective, int64_t iterations) const;
   /// Forgets the history. Call it when the objective changes.
   void reset() const;

@@ -1,5 +1,6 @@
 #include "weft/nn/optim/schedule.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 

@@ -1,5 +1,6 @@
 #include "weft/nn/train/batches.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "weft/ops/create/random_bits.h"

@@ -1,5 +1,6 @@
 #include "weft/ops/elementwise/binary.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -164,8 +165,7 @@ Value unless_scaled(V x, V unit) {
 }
 
 Value cheaper_product(V x, V y) {
-  const Value plain = unless_scaled(x, y);
-  if (plain.defined()) return plain;
+  if (Value plain = unless_scaled(x, y); plain.defined()) return plain;
   const Value constant = folded(x, y, [](double a, double b) { return a * b; });
   return constant.defined() ? constant : unless_scaled(y, x);
 }
@@ -176,14 +176,15 @@ Value cheaper_power(V x, V y) {
   const double exponent = fill_of(y).value_or(infinity);
   const bool is_exact = exponent == 2 || (is_integer(x.dtype()) && exponent > 0);
   if (std::abs(exponent) > largest || exponent != std::trunc(exponent) || !may_broadcast_to(y.shape(), x.shape()) ||
-      !(is_exact || x.dtype() == f32 || x.dtype() == f64)) {
+      (!is_exact && x.dtype() != f32 && x.dtype() != f64)) {
     return {};
   }
   if (exponent == 0) return ones_like(x);
   Value base = exponent < 0 ? 1 / x : x, result;
   for (auto bits = static_cast<int>(std::abs(exponent));; base = base * base) {
     if (bits % 2 == 1) result = result.defined() ? result * base : base;
-    if ((bits /= 2) == 0) return result;
+    bits /= 2;
+    if (bits == 0) return result;
   }
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "weft/ops/elementwise/binary_op.h"
 
 namespace weft::detail {

@@ -1,5 +1,6 @@
 #include "weft/ops/layers/attention.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "weft/ops/builtin.h"

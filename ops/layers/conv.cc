@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "weft/ops/builtin.h"
 #include "weft/ops/layers/conv_op.h"
 

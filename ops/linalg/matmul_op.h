@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "weft/ops/rules.h"
 
 namespace weft::detail {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "weft/ops/builtin.h"
 #include "weft/ops/shape/broadcast_op.h"
 

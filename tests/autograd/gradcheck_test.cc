@@ -1,4 +1,6 @@
 // Faults are planted, and gradcheck must catch each and blame the right op.
+
+#include <cmath>
 #include <sstream>
 
 #include "testing.h"

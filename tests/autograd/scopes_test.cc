@@ -1,4 +1,6 @@
 // What transforms make of the scopes and the values around them.
+#include <algorithm>
+
 #include "testing.h"
 
 using namespace weft;

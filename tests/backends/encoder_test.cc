@@ -50,7 +50,8 @@ TEST_CASE("objdump reads each x86 operation as the instructions that it should b
     const std::string binary = folder / "code", listing = folder / "listing";
     std::ofstream(binary).write(reinterpret_cast<const char*>(code.data()), std::ssize(code));
     // NOLINTNEXTLINE(concurrency-mt-unsafe, bugprone-command-processor)
-    REQUIRE(std::system(("objdump -D -b binary -m i386:x86-64 -M intel '" + binary + "' | tr -s ' ' >'" + listing + "'")
+    REQUIRE(std::system((detail::message("objdump -D -b binary -m i386:x86-64 -M intel '{}' | tr -s ' ' >'{}'", binary,
+                                         listing))
                             .c_str()) == 0);
     const std::string text = (std::stringstream() << std::ifstream(listing).rdbuf()).str();
     CHECK(text.find("(bad)") == std::string::npos);

@@ -65,7 +65,7 @@ class NestMaker {
   }
   /// Something that broadcasts to x.
   Value partner(const Value& x) {
-    const Value known = values_[below(values_.size())];
+    Value known = values_[below(values_.size())];
     if (known.shape() == x.shape() && below(2) == 0) return known;
     Sizes sizes = sizes_of(x);
     for (int64_t& size : sizes) size = below(2) == 0 ? size : 1;

@@ -1,3 +1,5 @@
+#include <limits>
+
 #include "testing.h"
 
 using namespace weft;

@@ -1,5 +1,8 @@
 // Right numbers at the edges of float32, on the CPU's backends and on the device.
+
+#include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "tested_device.h"
 

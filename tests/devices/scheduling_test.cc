@@ -1,4 +1,6 @@
 // Plans and parameters that span the host and devices.
+
+#include <algorithm>
 #include <chrono>
 #include <future>
 

@@ -1,4 +1,7 @@
 // Random numbers and running statistics, in modules that are applied, saved and loaded.
+#include <algorithm>
+#include <set>
+
 #include "reread.h"
 
 using namespace weft;

@@ -1,4 +1,6 @@
 // The optimizers against PyTorch. make_fixtures.py has the other half of each case.
+#include <cmath>
+
 #include "scratch.h"
 #include "testing.h"
 

@@ -1,5 +1,7 @@
 // What surrounds a training loop: batches, checkpoints, the progress bar and plots.
+
 #include <algorithm>
+#include <cmath>
 
 #include "scratch.h"
 #include "testing.h"

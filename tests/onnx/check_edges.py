@@ -53,7 +53,10 @@ class Edges(Case):
             ("y = Asinh(x)", {"x": big}),
             ("y = Pow(x, p)", {"x": half(1.001, 2), "p": np.float32([2049, -4099])}),
             ("y = BatchNormalization(x, s, s, v, v)", {"x": image, "s": ones, "v": np.float32([1e5, 1e6])}),
-            ("y = InstanceNormalization(x, s, b)", {"x": np.float16([[[0, 0, 0, 3]]]), "s": half(4e4, 1), "b": half(-3e4, 1)}),
+            (
+                "y = InstanceNormalization(x, s, b)",
+                {"x": np.float16([[[0, 0, 0, 3]]]), "s": half(4e4, 1), "b": half(-3e4, 1)},
+            ),
             ('k = Constant<value_ints=[1,2,3,7]>() y = Resize<mode="cubic">(x, , , k)', {"x": image}),
         ]:
             with self.subTest(nodes):
@@ -160,13 +163,15 @@ class Edges(Case):
             self.assertEqual(self.outputs(ours, inputs)["y"].shape, (52, 7, 2))
 
     def test_only_the_branch_that_is_taken_runs(self):
-        nodes = "y = If<then_branch=t () => (a) {a = Gather(x, i)}, else_branch=e () => (b) {b = ReduceSum<keepdims=0>(x)}>(c)"
+        nodes = """y = If<then_branch=t () => (a) {a = Gather(x, i)},
+            else_branch=e () => (b) {b = ReduceSum<keepdims=0>(x)}>(c)"""
         inputs = {"x": np.float32([1, 2]), "i": np.array(7), "c": np.array(False)}
         self.assertEqual(self.result(nodes, **inputs)["y"], 3)
 
     def test_a_loop_ends_by_its_condition_or_its_trip_count(self):
         body = """body=b (int64 i, bool c, float h) => (bool d, float g) {
-            one = Constant<value_float=1.0>() half = Constant<value_float=0.5>() g = Mul(h, half) d = Greater(g, one)}"""
+            one = Constant<value_float=1.0>() half = Constant<value_float=0.5>()
+            g = Mul(h, half) d = Greater(g, one)}"""
         inputs = {"x": np.array(100, np.float32), "go": np.array(True), "n": np.array(4)}
         for trips, expected in (("", 100 / 128), ("n", 100 / 16), ("two", 25), ("endless", 100 / 128)):
             nodes = f"""two = Constant<value_int=2>() endless = Constant<value_int={2**63 - 1}>()
@@ -176,7 +181,9 @@ class Edges(Case):
         self.assertIn("max_steps", self.weft("run", path, "-i", "in.safetensors", "--max-steps", 3, status=1))
 
     def test_resize_keeps_a_nan_from_its_neighbours(self):
-        nodes = 'k = Constant<value_floats=[2.0]>() y = Resize<mode="linear", coordinate_transformation_mode="asymmetric">'
+        nodes = (
+            'k = Constant<value_floats=[2.0]>() y = Resize<mode="linear", coordinate_transformation_mode="asymmetric">'
+        )
         np.testing.assert_equal(self.result(nodes + "(x, , k)", x=np.float32([1, NAN]))["y"], [1, NAN, NAN, NAN])
 
 

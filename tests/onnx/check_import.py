@@ -127,7 +127,7 @@ class Import(Case):
             (17, "y = MatMul(x, w2x2)", "f32[2, 2]"),
             (17, "y = Cast<to=8>(x)", "STRING"),
             (17, "y = LSTM<hidden_size=2>(x, w1x8x3, w1x8x2)", "f32[n, 3]"),
-            (17, "z, y = Loop<body=b (i, c, h) => (d, g, h) {d = Not(c) g = Neg(h)}>(\"\", \"\", x)", "depends on data"),
+            (17, 'z, y = Loop<body=b (i, c, h) => (d, g, h) {d = Not(c) g = Neg(h)}>("", "", x)', "depends on data"),
         ]:
             with self.subTest(nodes):
                 self.assertIn(cause, self.weft("show", self.save(small_model(opset, "n,3", nodes)), status=1))

@@ -39,7 +39,9 @@ class PyTorch(Case):
         kinds = {"gain": "PARAMETER", "temperature": "PARAMETER", "frequencies": "BUFFER", "table": "CONSTANT_TENSOR"}
         nodes = "a = Mul(x, gain) b = Div(a, temperature) c = Mul(b, frequencies) d = Add(c, table) y = Add(d, val_1)"
         weights = {name: normal(4) for name in ("gain", "frequencies", "table", "val_1")}
-        self.assert_trains(exported(nodes, kinds, temperature=np.array(2, np.float32), **weights), ["gain", "temperature"])
+        self.assert_trains(
+            exported(nodes, kinds, temperature=np.array(2, np.float32), **weights), ["gain", "temperature"]
+        )
 
     def test_what_was_folded_trains_if_a_parameter_went_into_it(self):
         kinds = {"weight": "PARAMETER", "frequencies": "BUFFER", "log_scale": "PARAMETER"}
@@ -53,7 +55,9 @@ class PyTorch(Case):
         # With learned queries it is folded from their shape.
         folded = {"val_8": ["queries", "val_1"], "val_9": ["queries", "val_1"]}
         nodes = "a = Mul(x, val_9) y = Mul(a, val_8)"
-        self.assert_trains(exported(nodes, {"queries": "PARAMETER"}, folded, val_8=normal(4), val_9=normal(1)), ["val_8"])
+        self.assert_trains(
+            exported(nodes, {"queries": "PARAMETER"}, folded, val_8=normal(4), val_9=normal(1)), ["val_8"]
+        )
 
     def test_weights_that_were_fused_with_a_normalization_train(self):
         kinds = dict.fromkeys(["first", "second", "norm"], "PARAMETER")
@@ -76,7 +80,9 @@ class PyTorch(Case):
         table = normal(4, 4)
         nodes = "a = MatMul(x, table) b = MatMul(a, val_1) y = MatMul(b, val_2)"
         folded, turned = {"val_1": ["table"], "val_2": ["table"]}, table.T.copy()
-        self.assert_trains(exported(nodes, {"table": "PARAMETER"}, folded, table=table, val_1=turned, val_2=turned), ["table"])
+        self.assert_trains(
+            exported(nodes, {"table": "PARAMETER"}, folded, table=table, val_1=turned, val_2=turned), ["table"]
+        )
 
     def test_the_torchscript_exporter(self):
         text = "(float[2, 4] x) => (y) { second = Identity(first) a = Mul(x, first) y = Add(a, second) }"

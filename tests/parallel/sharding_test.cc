@@ -1,6 +1,8 @@
 // What a rank sends. test_mpi.py checks the numbers.
 #include "weft/nn/parallel/sharding.h"
 
+#include <algorithm>
+
 #include "testing.h"
 
 using namespace weft;

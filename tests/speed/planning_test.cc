@@ -1,4 +1,7 @@
+
+#include <algorithm>
 #include <ctime>
+#include <limits>
 
 #include "testing.h"
 
@@ -46,24 +49,27 @@ TEST_CASE("ten times the nodes take about ten times as long to differentiate and
 }
 
 TEST_CASE("each call of grad costs what it touches") {
-  CHECK(growth(1000, [](int64_t count) {
-          const Value x = Graph().input("x", f32, {3});
-          for (int64_t k = 0; k < count; ++k) grad(sum(sin(x * k)), x);
-        }) < linear_growth);
+  const double ratio = growth(1000, [](int64_t count) {
+    const Value x = Graph().input("x", f32, {3});
+    for (int64_t k = 0; k < count; ++k) grad(sum(sin(x * k)), x);
+  });
+  CHECK(ratio < linear_growth);
 }
 
 TEST_CASE("each call of evaluate costs what it touches") {
-  CHECK(growth(300, [](int64_t count) {
-          const Value x = Graph().constant(Tensor(f32, {3}));
-          for (int64_t k = 0; k < count; ++k) evaluate(sum(sin(x * k)), {.threads = 1});
-        }) < linear_growth);
+  const double ratio = growth(300, [](int64_t count) {
+    const Value x = Graph().constant(Tensor(f32, {3}));
+    for (int64_t k = 0; k < count; ++k) evaluate(sum(sin(x * k)), {.threads = 1});
+  });
+  CHECK(ratio < linear_growth);
 }
 
 TEST_CASE("minimize is linear in the number of layers") {
-  CHECK(growth(500, [](int64_t count) {
-          Parameters weights;
-          Value h = Graph().input("x", f32, {2});
-          for (int64_t k = 0; k < count; ++k) h = tanh(h * weights.emplace_back(Tensor(f32, {2})));
-          CHECK(std::ssize(optim::Adam(weights).minimize(sum(h)).writes()) > count);
-        }) < linear_growth);
+  const double ratio = growth(500, [](int64_t count) {
+    Parameters weights;
+    Value h = Graph().input("x", f32, {2});
+    for (int64_t k = 0; k < count; ++k) h = tanh(h * weights.emplace_back(Tensor(f32, {2})));
+    CHECK(std::ssize(optim::Adam(weights).minimize(sum(h)).writes()) > count);
+  });
+  CHECK(ratio < linear_growth);
 }

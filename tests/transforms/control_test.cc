@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include <sys/resource.h>
 
 #include "io/reread.h"
@@ -74,7 +76,7 @@ TEST_CASE("what only the other branch reads has no part in a derivative") {
   const auto slope = [](V x) {
     const Value root = sqrt(x);
     return grad(cond(
-                    x > 0, [&] { return root; }, [&] { return x * x; }),
+                    x > 0, [&] { return Value(root); }, [&] { return x * x; }),
                 x);
   };
   CHECK(at(-3, slope) == -6);
@@ -126,7 +128,7 @@ TEST_CASE("an optimizer skips what a branch or a loop uses frozen") {
   const Parameter trained(doubles({1})), fixed(doubles({2}));
   const Value x = Graph().input("x", f64, {1});
   const Value y = cond(
-      x > 0, [&] { return x * trained * fixed.frozen(); }, [&] { return x; });
+      x > 0, [&] { return x * trained * fixed.frozen(); }, [&] { return Value(x); });
   const Value loss = sum(while_loop(
       y, [](V z) { return z < 9; }, [&](V z) { return z * fixed.frozen(); }, {9})[0]);
   const Values gradients = optim::SGD({trained, fixed}, {.lr = 1}).gradients(loss);
@@ -147,7 +149,7 @@ TEST_CASE("saved graphs keep branches and while loops") {
 
 TEST_CASE("cond and while_loop name what is wrong") {
   const Value x = Graph().input("x", f32, {2});
-  const auto same = [&] { return x; };
+  const auto same = [&] { return Value(x); };
   check_mentions(error_of([&] { cond(x > 0, same, same); }), {"cond", "one bool", "control_test.cc"});
   check_mentions(error_of([&] { cond(sum(x) > 0, same, [&] { return sum(x); }); }), {"cond", "same types"});
   check_mentions(error_of([&] {

@@ -1,4 +1,7 @@
 // An element that `where` does not select adds nothing to any derivative.
+#include <algorithm>
+#include <cmath>
+
 #include "testing.h"
 
 using namespace weft;

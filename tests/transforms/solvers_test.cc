@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "io/reread.h"
 #include "testing.h"
 

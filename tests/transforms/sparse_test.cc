@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <weft/eigen.h>
 
 #include "testing.h"

@@ -1,4 +1,6 @@
+
 #include <random>
+#include <set>
 
 #include "io/reread.h"
 #include "testing.h"

@@ -1,11 +1,13 @@
 // Times training steps by the method of tools/peers/workloads.py, and prints the same JSON lines.
 #include <algorithm>
 #include <chrono>
+#include <cstdio>
 #include <iostream>
 
 #include <CLI/CLI.hpp>
 #include <nlohmann/json.hpp>
 
+#include "dynamics.h"
 #include "workloads.h"
 
 namespace {
@@ -74,10 +76,47 @@ void measure(const std::string& name, const Options& options) {
   if (options.profile) std::cerr << program.profile(workload.batch, 50).table();
 }
 
+/// Calls a Program as a solver would. The models have one or two inputs, and up to three outputs.
+template <class T>
+double seconds_per_call(Program& program, const std::vector<Tensor>& inputs, std::vector<Tensor>& outputs) {
+  const T *x = inputs[0].data<T>().data(), *u = inputs.back().data<T>().data();
+  T *y = outputs[0].data<T>().data(), *a = outputs[outputs.size() / 2].data<T>().data(),
+    *b = outputs.back().data<T>().data();
+  constexpr int calls = 100;
+  return seconds_per_step([&, count = outputs.size()] {
+           for (int k = 0; k < calls; ++k) {
+             count == 1   ? program.call({x}, {y})
+             : count == 2 ? program.call({x, u}, {y, a})
+                          : program.call({x, u}, {y, a, b});
+           }
+           return 0;
+         }) /
+         calls;
+}
+
+/// Prints the name, the microseconds of a call, the checksum, and the milliseconds from an empty graph to a result.
+void measure_dynamics(const std::string& name, Options options) {
+  options.compile.threads = 1;
+  const double start = now();
+  const bench::Dynamics model = bench::make_dynamics(name);
+  Program program = compile(model.inputs, model.outputs, options.compile);
+  std::vector<Tensor> results = program(model.point);
+  const double first = now() - start;
+  const double seconds = results[0].dtype() == f64 ? seconds_per_call<double>(program, model.point, results)
+                                                   : seconds_per_call<float>(program, model.point, results);
+  std::printf("%s %.3f %.12g %.1f\n", name.c_str(), seconds * 1e6, bench::checksum(results), first * 1e3);
+  if (options.plan) std::cerr << program.plan(model.point).text;
+  if (options.profile) std::cerr << program.profile(model.point, 50).table();
+}
+
 int run(int argc, char** argv) {
   Options options;
-  CLI::App app("Times the training steps of the benchmark", "weft-bench");
-  app.add_option("workloads", options.workloads, "By default, all")->check(CLI::IsMember(bench::workload_names()));
+  CLI::App app("Times the workloads of the benchmark", "weft-bench");
+  const std::vector<std::string> dynamics = bench::dynamics_names();
+  app.add_option("workloads", options.workloads, "By default, all training steps")
+      ->check(CLI::IsMember(bench::workload_names()) | CLI::IsMember(dynamics));
+  app.add_flag_callback(
+      "--dynamics", [&] { options.workloads = dynamics; }, "Time all scalar models instead");
   app.add_option("--backend", options.compile.backend, "The backend to run on")->capture_default_str();
   app.add_option("--threads", options.compile.threads, "The most host threads to use")->check(CLI::PositiveNumber);
   app.add_option("--dtype", options.dtype, "Of the parameters and the data")->capture_default_str();
@@ -93,14 +132,16 @@ int run(int argc, char** argv) {
                                               {"tile", &on.tile},
                                               {"regroup_products", &on.regroup_products},
                                               {"winograd", &on.winograd},
-                                              {"machine_code", &on.machine_code}};
+                                              {"machine_code", &on.machine_code},
+                                              {"scalars", &on.scalars}};
   std::vector<std::string> without;
   app.add_option("--without", without, "An optimisation to switch off")
       ->allow_extra_args(false)
       ->check(CLI::IsMember(switches));
   CLI11_PARSE(app, argc, argv);
   for (const std::string& name : without) *switches.at(name) = false;
-  for (const std::string& name : options.workloads) measure(name, options);
+  for (const std::string& name : options.workloads)
+    std::ranges::count(dynamics, name) > 0 ? measure_dynamics(name, options) : measure(name, options);
   return 0;
 }
 

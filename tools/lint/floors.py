@@ -7,7 +7,18 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-FLOORS = ["core/tensor", "core/graph", "core/kernel", "core/plan", "core/runtime", "ops", "backends", "autograd", "io", "nn"]
+FLOORS = [
+    "core/tensor",
+    "core/graph",
+    "core/kernel",
+    "core/plan",
+    "core/runtime",
+    "ops",
+    "backends",
+    "autograd",
+    "io",
+    "nn",
+]
 INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)[">]', re.MULTILINE)
 STANDARD_HEADER = re.compile(r"[a-z_]+")
 SIGNATURE = re.compile(r"^\| `(\w+)\(", re.MULTILINE)

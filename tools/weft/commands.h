@@ -14,6 +14,10 @@ namespace weft::tool {
 void serve_requests(std::istream& requests, std::ostream& answers, const CompileOptions& options,
                     const std::string& through);
 
+/// The same, with another way to run a graph on tensors.
+using ModuleRunner = std::function<std::vector<Tensor>(const GraphModule&, const std::vector<Tensor>&)>;
+void serve_requests(std::istream& requests, std::ostream& answers, const ModuleRunner& runner);
+
 /// Plans each request for `cuda` on an sm_90 GPU, which need not exist, and answers how many cubins hold its kernels.
 void compile_requests(std::istream& requests, std::ostream& answers, CompileOptions options);
 

@@ -40,18 +40,28 @@ class Request {
     Program program =
         through.empty() ? compile(inputs_, nodes_.named(output_names_), options) : reread(options, through);
     const std::vector<Tensor> results = program(tensors_);
-    Json outputs = Json::object();
-    for (size_t k = 0; k < results.size(); ++k) outputs[text_from(output_names_[k])] = detail::to_json(results[k]);
-    return {{"outputs", std::move(outputs)}, {"fallbacks", program.plan(tensors_).fallbacks}};
+    return answer(results, program.plan(tensors_).fallbacks);
   }
 
+  Json run(const ModuleRunner& runner) const { return answer(runner(module(), tensors_), {}); }
+
  private:
-  Program reread(const CompileOptions& options, const std::string& path) const {
+  Json answer(const std::vector<Tensor>& results, const std::vector<std::string>& fallbacks) const {
+    Json outputs = Json::object();
+    for (size_t k = 0; k < results.size(); ++k) outputs[text_from(output_names_[k])] = detail::to_json(results[k]);
+    return {{"outputs", std::move(outputs)}, {"fallbacks", fallbacks}};
+  }
+
+  GraphModule module() const {
     NamedValues outputs;
     for (const Value& value : nodes_.named(output_names_)) {
       outputs.push_back({detail::message("output {}", outputs.size()), value});
     }
-    save_model(path, {inputs_, outputs});
+    return {inputs_, outputs};
+  }
+
+  Program reread(const CompileOptions& options, const std::string& path) const {
+    save_model(path, module());
     const GraphModule model = load_model({path});
     return compile(model.inputs(), model.outputs(), options);
   }
@@ -121,6 +131,10 @@ void serve_requests(std::istream& requests, std::ostream& answers, const Compile
   if (const auto& open_device = detail::KernelTable::of(default_kernels()).backend(options.backend).device)
     open_device();
   serve(requests, answers, [&](const Request& request) { return request.run(options, through); });
+}
+
+void serve_requests(std::istream& requests, std::ostream& answers, const ModuleRunner& runner) {
+  serve(requests, answers, [&](const Request& request) { return request.run(runner); });
 }
 
 void compile_requests(std::istream& requests, std::ostream& answers, CompileOptions options) {

@@ -139,10 +139,11 @@ class CommandLine {
   }
 
   void add_convert() {
-    CLI::App* command = add_model_command("convert", "Write a model as ONNX or as a saved graph",
+    CLI::App* command = add_model_command("convert", "Write a model as ONNX, as C or as a saved graph",
                                           "weft convert energy.onnx forces.onnx --gradient energy positions");
-    command->add_option("output", output_, "An .onnx file, or else a saved graph")->required();
-    command->callback([&] { save_model(output_, load_model(model_)); });
+    command->add_option("output", output_, "An .onnx file, a .c file, or else a saved graph")->required();
+    add_list(command, "--size", inputs_.sizes, "NAME=N", "For C, the number of a named size");
+    command->callback([&] { save_model(output_, load_model(model_), inputs_.sizes); });
   }
 
   void add_eval() {

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "weft/autograd/grad.h"
+#include "weft/io/c/c_export.h"
 #include "weft/io/graph/saved_graph.h"
 #include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/onnx.h"
@@ -144,7 +145,15 @@ GraphModule load_model(const ModelFlags& flags) {
   return flags.values.empty() ? model : with_outputs(model, flags.values);
 }
 
-void save_model(const std::string& path, const GraphModule& model) {
+void save_model(const std::string& path, const GraphModule& model, const std::vector<std::string>& sizes) {
+  CExportOptions options;
+  for (const std::string& flag : sizes) {
+    const auto [name, text] = name_and_value(flag);
+    require(size_from(text).is_constant(), "\"{}\" is not a size", text);
+    options.sizes[name] = size_from(text).value();
+  }
+  if (has_extension(path, ".c")) return save_c(path, model, options);
+  require(sizes.empty(), "--size is only for C");
   if (!has_extension(path, ".onnx")) return save_graph(path, model);
 #ifdef WEFT_HAS_ONNX
   save_onnx(path, model);

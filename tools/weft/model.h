@@ -29,7 +29,8 @@ bool has_extension(const std::string& path, std::string_view extension);
 
 /// A file that ends in ".onnx" is an ONNX model, and any other a saved graph.
 GraphModule load_model(const ModelFlags& flags);
-void save_model(const std::string& path, const GraphModule& model);
+/// `sizes` are NAME=NUMBER, for a file that ends in ".c".
+void save_model(const std::string& path, const GraphModule& model, const std::vector<std::string>& sizes = {});
 
 /// A tensor for each input, all from the files.
 std::vector<Tensor> given_inputs(const GraphModule& model, const std::vector<std::string>& files);

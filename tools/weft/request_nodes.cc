@@ -1,5 +1,7 @@
 #include "request_nodes.h"
 
+#include <algorithm>
+
 #include "weft/autograd/trace.h"
 #include "weft/io/graph/stored_graph.h"
 #include "weft/ops/builtin.h"

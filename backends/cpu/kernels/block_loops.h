@@ -8,7 +8,7 @@
 
 namespace weft::detail::cpu {
 
-/// A loop may read and write up to the next multiple of this many elements.
+/// A loop may read and write up to the end of a vector, which is at most the next multiple of this many elements.
 inline constexpr int64_t loop_granule = 32;
 
 /// An operand, whose element i is at `i & mask`. One number for all places is a granule of copies.
@@ -39,7 +39,10 @@ using LoopTable = std::map<LoopKey, BlockLoop>;
 /// Replaces loops with faster ones for this CPU.
 void add_vector_loops(LoopTable& loops);
 
-/// A loop for every primitive and dtype.
+/// A loop for every primitive and dtype that takes one element at a time.
+const LoopTable& scalar_loop_table();
+
+/// The same, with the fastest loops for this CPU.
 const LoopTable& loop_table();
 
 }  // namespace weft::detail::cpu

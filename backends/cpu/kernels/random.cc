@@ -1,4 +1,6 @@
 // Kernels that compute each element from its position.
+
+#include <algorithm>
 #include <numeric>
 
 #include "weft/backends/cpu/cpu.h"

@@ -47,7 +47,7 @@ void add_moves(LoopTable& loops, DType dtype) {
 
 }  // namespace
 
-const LoopTable& loop_table() {
+const LoopTable& scalar_loop_table() {
   static const LoopTable table = [] {
     LoopTable loops;
     for (const DType dtype : all_dtypes) {
@@ -56,6 +56,14 @@ const LoopTable& loop_table() {
         if constexpr (!HalfElement<T>) for_each_scalar_op(RowLoops<T>{loops});
       });
     }
+    return loops;
+  }();
+  return table;
+}
+
+const LoopTable& loop_table() {
+  static const LoopTable table = [] {
+    LoopTable loops = scalar_loop_table();
     add_vector_loops(loops);
     return loops;
   }();

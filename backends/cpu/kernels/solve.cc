@@ -115,7 +115,8 @@ Launch prepare(KernelSetup& setup) {
         if (place == range.begin || a.offset(place) != a.offset(place - 1)) {
           a.load(call.input<Stored>(0), place, solver.a);
           if (const char* problem = solver.factor()) {
-            fail("{} {}", count > 1 ? message("matrix {} of the batch", place) : "the matrix", problem);
+            throw NumericalError(
+                message("{} {}", count > 1 ? message("matrix {} of the batch", place) : "the matrix", problem));
           }
         }
         if (has_b) b.load(call.input<Stored>(1), place, solver.x);

@@ -1,5 +1,8 @@
 // Each task runs its share of the tiles, with memory of its own. Sums over the tiles are taken in a fixed order.
+
+#include <algorithm>
 #include <cstring>
+#include <limits>
 
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/passes/tiling.h"
@@ -174,6 +177,8 @@ Launch prepare(KernelSetup& setup) { return TiledKernel(setup); }
 
 }  // namespace
 
-void register_tiled_kernel(KernelTable& kernels) { kernels.add("tiled", name, Layout::any, every_dtype(), {prepare}); }
+void register_tiled_kernel(KernelTable& kernels) {
+  kernels.add("tiled", name, Layout::any, every_dtype(), {prepare, {}, {.is_stateless = true}});
+}
 
 }  // namespace weft::detail::cpu

@@ -24,6 +24,6 @@ struct Arrangement {
 };
 
 /// The nest has iterations.
-Arrangement arranged(const Nest& nest);
+Arrangement arranged(const Nest& given);
 
 }  // namespace weft::detail::cpu

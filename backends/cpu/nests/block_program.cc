@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <limits>
 #include <map>
 
 #include "weft/backends/cpu/kernels/folds.h"
@@ -15,6 +16,7 @@ namespace weft::detail::cpu {
 namespace {
 
 constexpr int64_t cache_budget = 24 << 10, min_block = 512, max_block = 2048;
+constexpr size_t long_body = 200;
 // Enough for a transposition to use whole cache lines on both sides.
 constexpr int64_t transposed_rows = 16;
 
@@ -144,10 +146,9 @@ class ProgramBuilder {
   Register as_loop_operand(int32_t value) {
     const Term& term = nest_.terms[value];
     const bool is_literal = term.kind == Term::Kind::literal;
-    if (!is_literal && !(term.kind == Term::Kind::load && term.index == Term::absent &&
-                         nest_.access_of(term).strides == Strides{0, 0})) {
-      return in_register(value);
-    }
+    const bool is_single =
+        term.kind == Term::Kind::load && term.index == Term::absent && nest_.access_of(term).strides == Strides{0, 0};
+    if (!is_literal && !is_single) return in_register(value);
     const auto [found, is_new] = repeated_.try_emplace(value);
     if (!is_new) return found->second;
     const Register to = found->second = {reserve(sizeof(Register::View)), reserve(loop_granule * size_of(term.dtype))};
@@ -322,8 +323,8 @@ int64_t block_capacity(const Nest& nest, const Stages& stages, bool stays_in_cac
     for (const int32_t term : stages.terms[stage]) bytes += size_of(nest.terms[term].dtype);
   }
   if (bytes == 0) return stays_in_cache ? max_block : std::numeric_limits<int64_t>::max();
-  return std::clamp<int64_t>(static_cast<int64_t>(std::bit_floor<uint64_t>(cache_budget / bytes)), min_block,
-                             max_block);
+  const int64_t least = nest.terms.size() > long_body ? 2 * column_granule : min_block;
+  return std::clamp<int64_t>(static_cast<int64_t>(std::bit_floor<uint64_t>(cache_budget / bytes)), least, max_block);
 }
 
 }  // namespace

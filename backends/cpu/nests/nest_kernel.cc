@@ -49,7 +49,8 @@ void NestKernel::walk(size_t loop, std::byte** starts, Block& block, const Share
     if (loop == columns_) block.columns = std::min(step, size - done);
     block.starts = inner;
     loop + 1 == sizes_.size() ? program_(block) : walk(loop + 1, inner, block, share, flush_scratch);
-    if ((done += step) >= size) break;
+    done += step;
+    if (done >= size) break;
     for (size_t k = 0; k < count; ++k) inner[k] += advances[k];
   }
   for (const Total& total : *share.totals) {

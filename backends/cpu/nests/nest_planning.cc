@@ -1,6 +1,7 @@
 // Prepares a NestKernel.
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "weft/backends/cpu/kernels/summation.h"

@@ -1,30 +1,17 @@
 #include "weft/backends/cpu/nests/stage_compiler.h"
 
 #include <algorithm>
-#include <bit>
 #include <map>
 
 #include "weft/backends/cpu/kernels/summation.h"
+#include "weft/backends/machine/arithmetic.h"
 
 namespace weft::detail::cpu {
 namespace {
 
 using machine::Opcode, machine::Operation;
 
-/// The ops that are one operation on floats.
-const std::map<ScalarOp, Opcode>& plain_opcodes() {
-  static const auto* const opcodes =
-      new std::map<ScalarOp, Opcode>{{ScalarOp::add, Opcode::add},           {ScalarOp::subtract, Opcode::subtract},
-                                     {ScalarOp::multiply, Opcode::multiply}, {ScalarOp::divide, Opcode::divide},
-                                     {ScalarOp::sqrt, Opcode::sqrt},         {ScalarOp::floor, Opcode::floor},
-                                     {ScalarOp::ceil, Opcode::ceil},         {ScalarOp::round, Opcode::round},
-                                     {ScalarOp::equal, Opcode::equal},       {ScalarOp::not_equal, Opcode::not_equal},
-                                     {ScalarOp::less, Opcode::less},         {ScalarOp::less_equal, Opcode::less_equal},
-                                     {ScalarOp::where, Opcode::select}};
-  return *opcodes;
-}
-
-class StageCompiler {
+class StageCompiler final : machine::Arithmetic {
  public:
   StageCompiler(const Stage& stage, const machine::Target& target)
       : stage_(stage),
@@ -42,18 +29,18 @@ class StageCompiler {
     }
     for (const Stage::Operand& operand : stage_.operands) routine_.cursors.push_back(operand.motion);
     routine_.cursors.push_back(machine::Motion::fixed);
-    const auto append = [&](Part part, std::initializer_list<Opcode> then) {
+    const auto add = [&](Part part, std::initializer_list<Opcode> then) {
       std::ranges::copy(parts_[part], std::back_inserter(routine_.operations));
       for (const Opcode code : then) routine_.operations.push_back({code});
     };
-    append(entry, {Opcode::begin_rows});
-    append(row_start, {Opcode::begin_columns});
-    append(columns, {Opcode::end_columns});
+    add(entry, {Opcode::begin_rows});
+    add(row_start, {Opcode::begin_columns});
+    add(columns, {Opcode::end_columns});
     if (!parts_[tail].empty()) {
       routine_.operations.push_back({Opcode::begin_tail});
-      append(tail, {Opcode::end_tail});
+      add(tail, {Opcode::end_tail});
     }
-    append(row_end, {Opcode::end_rows});
+    add(row_end, {Opcode::end_rows});
     return {machine::Code::of(std::move(routine_), target), std::move(constants_)};
   }
 
@@ -65,9 +52,7 @@ class StageCompiler {
     if (has_result && operation.result == Operation::absent) operation.result = routine_.values++;
     return parts_[part].emplace_back(operation).result;
   }
-  int32_t apply(Opcode code, DType dtype, int32_t a, int32_t b = Operation::absent, int32_t c = Operation::absent) {
-    return emit(part_, {code, dtype, 0, Operation::absent, {a, b, c}});
-  }
+  int32_t append(const Operation& operation) override { return emit(part_, operation); }
   int32_t load(DType dtype, int32_t lanes, machine::Address address, Opcode code = Opcode::load) {
     return emit(part_, {.code = code, .dtype = dtype, .lanes = static_cast<int16_t>(lanes), .address = address});
   }
@@ -83,15 +68,12 @@ class StageCompiler {
   machine::Address next_constant() const {
     return {static_cast<int32_t>(stage_.operands.size()), static_cast<int32_t>(constants_.size() * sizeof(int64_t))};
   }
-  int32_t bits(int64_t pattern, DType dtype) {
+  int32_t bits(int64_t pattern, DType dtype) override {
     const auto [found, is_new] = known_constants_.try_emplace({pattern, dtype});
     if (!is_new) return found->second;
     found->second = emit(entry, {.code = Opcode::broadcast, .dtype = dtype, .address = next_constant()});
     constants_.push_back(pattern);
     return found->second;
-  }
-  int32_t number(double x) {
-    return bits(dtype_ == f64 ? std::bit_cast<int64_t>(x) : std::bit_cast<uint32_t>(static_cast<float>(x)), dtype_);
   }
   int32_t identity(ScalarOp op, DType dtype) { return bits(identity_of(op, dtype).number, dtype); }
   /// True in the lanes that the tail has.
@@ -116,7 +98,9 @@ class StageCompiler {
       if (term.kind == Term::Kind::literal) {
         values_[t] = bits(is_flag ? -term.number : term.number, dtype_);
       } else if (term.kind == Term::Kind::compute) {
-        values_[t] = computed(term);
+        std::array<int32_t, 3> operands = Nest::no_operands;
+        std::ranges::transform(term.used(), operands.begin(), [&](int32_t operand) { return values_[operand]; });
+        values_[t] = computed(term.op, dtype_, stage_.terms[term.used().back()].dtype == boolean, operands);
       } else if (term.kind == Term::Kind::accumulate) {
         stage_.operands[term.access].has_columns ? accumulate_columns(term, lanes)
                                                  : accumulate_row(term, totals_[t], lanes);
@@ -132,39 +116,6 @@ class StageCompiler {
                            .address = address_of(term)});
       }
     }
-  }
-
-  /// Of the ops that accumulate.
-  int32_t combined(ScalarOp op, DType dtype, int32_t a, int32_t b) {
-    if (op != ScalarOp::maximum && op != ScalarOp::minimum) return apply(plain_opcodes().at(op), dtype, a, b);
-    const int32_t unless_nan = apply(op == ScalarOp::maximum ? Opcode::greater_of : Opcode::less_of, dtype, b, a);
-    return apply(Opcode::select, dtype, apply(Opcode::not_equal, dtype, b, b), b, unless_nan);
-  }
-
-  int32_t computed(const Term& term) {
-    std::array<int32_t, 3> v = Nest::no_operands;
-    std::ranges::transform(term.used(), v.begin(), [&](int32_t operand) { return values_[operand]; });
-    const auto both = [&](Opcode code, int32_t a, int32_t b) { return apply(code, dtype_, a, b); };
-    const bool of_flags = stage_.terms[term.used().back()].dtype == boolean;
-    // clang-format off
-    switch (term.op) {
-      case ScalarOp::cast: return of_flags ? both(Opcode::bit_and, v[0], number(1)) : both(Opcode::not_equal, v[0], number(0));
-      case ScalarOp::neg: return both(Opcode::bit_xor, v[0], number(-0.0));
-      case ScalarOp::abs: return both(Opcode::bit_and, v[0], bits(dtype_ == f64 ? INT64_MAX : INT32_MAX, dtype_));
-      case ScalarOp::relu: return both(Opcode::greater_of, number(0), v[0]);
-      case ScalarOp::maximum: case ScalarOp::minimum: return combined(term.op, dtype_, v[0], v[1]);
-      case ScalarOp::sign:
-        return apply(Opcode::select, dtype_, both(Opcode::less, v[0], number(0)), number(-1),
-                     both(Opcode::bit_and, both(Opcode::less, number(0), v[0]), number(1)));
-      default: break;
-    }
-    // clang-format on
-    if (!of_flags || term.op == ScalarOp::where) return apply(plain_opcodes().at(term.op), dtype_, v[0], v[1], v[2]);
-    if (term.op == ScalarOp::add || term.op == ScalarOp::multiply) {
-      return both(term.op == ScalarOp::add ? Opcode::bit_or : Opcode::bit_and, v[0], v[1]);
-    }
-    const int32_t differ = both(Opcode::bit_xor, v[0], v[1]);
-    return term.op == ScalarOp::not_equal ? differ : both(Opcode::bit_xor, differ, bits(-1, dtype_));
   }
 
   /// The value in `dtype`: itself, or its halves in float64 as far as they have lanes.
@@ -237,15 +188,6 @@ class StageCompiler {
 };
 
 }  // namespace
-
-bool can_compile(const Term& term, DType operand, DType stage) {
-  using enum ScalarOp;
-  const auto is_among = [&](std::initializer_list<ScalarOp> ops) { return std::ranges::count(ops, term.op) > 0; };
-  if (term.dtype != stage && term.dtype != boolean) return false;
-  if (operand == boolean) return is_among({cast, where, add, multiply, equal, not_equal});
-  return operand == stage &&
-         (plain_opcodes().contains(term.op) || is_among({cast, neg, abs, relu, maximum, minimum, sign}));
-}
 
 CompiledStage compile_stage(const Stage& stage, const machine::Target& target) {
   return StageCompiler(stage, target).run(target);

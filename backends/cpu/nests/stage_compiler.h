@@ -26,9 +26,6 @@ struct Stage {
 
 inline constexpr int64_t column_granule = 64;
 
-/// Whether a stage of that dtype can have the `compute` term, whose last operand has the dtype `operand`.
-bool can_compile(const Term& term, DType operand, DType stage);
-
 struct CompiledStage {
   std::shared_ptr<const machine::Code> code;  ///< It takes a cursor for each operand, and then one for the constants.
   std::vector<int64_t> constants;

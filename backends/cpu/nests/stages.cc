@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "weft/backends/cpu/nests/stage_compiler.h"
+#include "weft/backends/machine/arithmetic.h"
 
 namespace weft::detail::cpu {
 
@@ -12,7 +12,8 @@ Stages stages_of(const Nest& nest, bool compiles) {
   std::vector<size_t> stage_of(nest.terms.size());
   const auto is_compiled = [&](const Term& term) {
     const int32_t last = term.used().back();
-    if (term.kind == Term::Kind::compute) return can_compile(term, nest.terms[last].dtype, stages.dtype);
+    if (term.kind == Term::Kind::compute)
+      return machine::is_arithmetic(term.op, nest.terms[last].dtype, term.dtype, stages.dtype);
     if (!has_plain_rows(nest, term)) return false;
     if (term.kind == Term::Kind::accumulate) return term.dtype == stages.dtype;
     return is_fetched(nest.terms[last]) ? term.dtype == stages.dtype : Stages::is_compiled(stage_of[last]);

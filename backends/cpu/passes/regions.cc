@@ -1,5 +1,7 @@
 // Sorts steps into stages. Even stages run as they are, and odd ones in tiles. A step stays in the stage of its inputs
 // if each of its tiles reads only what the same tile wrote.
+
+#include <algorithm>
 #include <map>
 #include <numeric>
 

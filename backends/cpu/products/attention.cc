@@ -1,6 +1,7 @@
 // Attention by blocks of queries. A block's scores exist only while it is worked on, and reach only as far as the
 // keys that it sees. The backward pass computes them again.
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 

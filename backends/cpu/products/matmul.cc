@@ -125,8 +125,47 @@ class ProductKernel {
   int64_t partial_bytes_, task_bytes_;
 };
 
+/// For a product of so few rows that it takes as long as reading y does. Empty if the strides do not suit.
+Launch prepare_thin_product(const KernelSetup& setup, const Matrices& m) {
+  const Array& z = setup.outputs[0];
+  const int64_t rows = z.count() / m.columns, bytes = size_of(z.dtype);
+  const bool has_bias = has_input(setup, Product::bias), has_addend = has_input(setup, Product::addend),
+             by_columns = m.y.row == 1;
+  if (rows > ThinProduct::max_rows || !m.shares_y() || has_input(setup, Product::panels)) return {};
+  const Strides x_rows = collapsed({with_last(m.batch, m.rows),
+                                    {row_major_strides(with_last(m.batch, m.rows)), with_last(m.x.batch, m.x.row)}})
+                             .strides[1];
+  // Short rows of y are as well served by the usual kernel.
+  constexpr int64_t long_row = 256;
+  if (m.x.column != 1 || x_rows.size() > 1 || !(by_columns || (m.y.column == 1 && m.columns >= long_row)) ||
+      (has_bias && setup.inputs[Product::bias].strides[0] != 1) ||
+      (has_addend && !same_places(z.sizes, z.strides, setup.inputs[Product::addend].strides))) {
+    return {};
+  }
+  constexpr int64_t granule = 16;
+  const Team team(setup.threads, static_cast<double>(m.depth * m.columns) / 2, ceil_div(m.columns, granule));
+  const ThinProduct shape{nullptr,  nullptr, nullptr, nullptr,   nullptr,
+                          rows,     m.depth, 0,       x_rows[0], by_columns ? m.y.column : m.y.row,
+                          m.columns};
+  return [=, multiply = thin_multiply(z.dtype, by_columns), column_bytes = m.y.column * bytes](const KernelCall& call) {
+    team.run([&](int task) {
+      const Range columns = team.share(task, shape.c_stride, granule);
+      ThinProduct p = shape;
+      p.a = call.input(Product::x);
+      p.b = call.input(Product::y) + columns.begin * column_bytes;
+      p.c = call.output() + columns.begin * bytes;
+      p.bias = has_bias ? call.input(Product::bias) + columns.begin * bytes : nullptr;
+      p.addend = has_addend ? call.input(Product::addend) + columns.begin * bytes : call.accumulates ? p.c : nullptr;
+      p.columns = columns.size();
+      multiply(p);
+    });
+  };
+}
+
 Launch prepare_product(KernelSetup& setup) {
-  return ProductKernel(setup, Matrices(setup.op, setup.inputs[0], setup.inputs[1]));
+  const Matrices m(setup.op, setup.inputs[0], setup.inputs[1]);
+  if (Launch thin = prepare_thin_product(setup, m)) return thin;
+  return ProductKernel(setup, m);
 }
 
 bool may_overwrite_addend(const Op& /*op*/, size_t input, size_t /*output*/) { return input == Product::addend; }

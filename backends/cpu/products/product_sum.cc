@@ -1,4 +1,6 @@
 // The sum of many products. Short terms are gathered into deep blocks, so that the result is passed over few times.
+
+#include <algorithm>
 #include <cstring>
 
 #include "weft/backends/cpu/cpu.h"

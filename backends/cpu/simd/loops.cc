@@ -39,6 +39,7 @@ HWY_INLINE void run_loop(Result* result, const BlockOperand* operands, int64_t c
     const std::tuple from{blocks[k].template at<Operands>(i)...};
 #pragma GCC unroll 4
     for (int64_t j = 0; j < loop_granule; j += lanes<T>) {
+      if (i + j >= count) return;
       const auto y = Function()(load_operand<T>(std::get<k>(from) + j)...);
       if constexpr (std::same_as<Result, bool>)
         store_mask<T>(y, result + i + j);
@@ -127,7 +128,9 @@ HWY_INLINE Vector<float> polynomial(Vector<float> t, std::array<float, count> co
   return sum;
 }
 
-HWY_INLINE Vector<float> bell(Vector<float> x) { return exponential(hn::Mul(hn::Mul(x, x), splat(-0.5F))); }
+[[maybe_unused]] HWY_INLINE Vector<float> bell(Vector<float> x) {
+  return exponential(hn::Mul(hn::Mul(x, x), splat(-0.5F)));
+}
 
 /// The standard normal distribution's mass beyond |x|, over `bell(x)`. A minimax fit, with a relative error of 2e-7.
 HWY_INLINE Vector<float> tail_over_bell(Vector<float> x) {

@@ -48,6 +48,17 @@ struct PanelProduct {
   const std::byte* next_b = nullptr;  ///< Optional: the packed panel that comes next, to fetch meanwhile.
 };
 
+/// c = a * b for a few rows, which reads b once, where it lies. The rows of a and c are contiguous.
+struct ThinProduct {
+  static constexpr int64_t max_rows = 4;
+
+  const std::byte *a, *b;
+  std::byte* c;
+  const std::byte *bias, *addend;  ///< As in a PanelProduct.
+  int64_t rows, depth, columns;
+  int64_t a_stride, b_stride, c_stride;
+};
+
 struct VectorProduct {
   int64_t lanes;
   int64_t panel_width;  ///< The most columns that `multiply` takes.
@@ -56,6 +67,10 @@ struct VectorProduct {
   void (*multiply_by_columns)(const PanelProduct& product);
 };
 const VectorProduct& vector_product(DType dtype);
+
+/// `by_columns` says which of b's axes is contiguous: each column, or each row.
+using ThinMultiply = void (*)(const ThinProduct& product);
+ThinMultiply thin_multiply(DType dtype, bool by_columns);
 
 /// Contiguous rows of an op's arguments, in the op's order.
 struct RowBlock {

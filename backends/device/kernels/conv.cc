@@ -1,4 +1,6 @@
 // Convolutions go to the device's library if it has one. Otherwise a work item adds up one element.
+#include <algorithm>
+
 #include "weft/backends/device/kernels/kernels.h"
 #include "weft/backends/device/kernels/windows.h"
 #include "weft/backends/images.h"

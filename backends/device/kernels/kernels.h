@@ -1,8 +1,8 @@
 // What the files of device kernels share.
 #pragma once
 
-#include "weft/backends/device/expressions.h"
 #include "weft/backends/device/kernel_source.h"
+#include "weft/backends/loops/c_text.h"
 #include "weft/backends/loops/nest.h"
 #include "weft/backends/loops/scalar_ops.h"
 #include "weft/backends/movement.h"

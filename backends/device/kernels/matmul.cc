@@ -1,4 +1,6 @@
 // Large products of floats go to the device's BLAS. For the rest, a work item adds up one element.
+
+#include <algorithm>
 #include <climits>
 
 #include "weft/backends/device/kernels/kernels.h"

@@ -4,9 +4,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "weft/backends/device/expressions.h"
 #include "weft/backends/device/kernels/kernels.h"
-#include "weft/backends/device/prelude.h"
+#include "weft/backends/loops/c_text.h"
 #include "weft/backends/loops/joining.h"
 #include "weft/backends/loops/op_nests.h"
 #include "weft/core/tensor/sizes.h"
@@ -194,16 +193,9 @@ int64_t parts_for(int64_t length, int64_t results) {
 }
 
 Launch run_nest(KernelSetup& setup, const Nest& nest, const NestMemory& memory) {
-  if (reduces_alike(nest, nest)) return NestWriter(setup, nest, memory).run();
-  // One total gets a kernel of its own, before a store may overwrite what it reads.
-  const int64_t total = std::ranges::find(nest.terms, Term::Kind::accumulate, &Term::kind) - nest.terms.begin();
-  Nest first = nest, rest = nest;
-  for (int64_t t = 0; t < std::ssize(nest.terms); ++t) {
-    if (nest.terms[t].writes()) (t == total ? rest : first).drop(t);
-  }
-  first.prune();
-  rest.prune();
-  return in_sequence({run_nest(setup, first, memory), run_nest(setup, rest, memory)});
+  std::vector<Launch> launches;
+  for (const Nest& part : apart_by_reduction(nest)) launches.push_back(NestWriter(setup, part, memory).run());
+  return launches.size() == 1 ? launches[0] : in_sequence(std::move(launches));
 }
 
 Launch add_up_parts(KernelSetup& setup, const Memory& to, const Memory& from, int64_t parts, int64_t count) {

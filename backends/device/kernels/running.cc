@@ -1,4 +1,6 @@
 // Kernels that walk along one axis and carry a value.
+
+#include <algorithm>
 #include <cmath>
 
 #include "weft/backends/cpu/kernels/along_axis.h"

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "weft/backends/device/expressions.h"
 #include "weft/backends/device/kernels/kernels.h"
+#include "weft/backends/loops/c_text.h"
 #include "weft/backends/loops/op_nests.h"
 #include "weft/core/tensor/sizes.h"
 #include "weft/core/tensor/storage.h"

@@ -3,6 +3,8 @@
 #define XBYAK_NO_OP_NAMES
 #include <algorithm>
 #include <deque>
+#include <numeric>
+#include <ranges>
 
 #include <hwy/targets.h>
 #include <xbyak/xbyak.h>
@@ -27,6 +29,7 @@ class Encoder : Xbyak::CodeGenerator {
         routine_(routine),
         has_masks_(target.vector_bytes == 64),
         spare_(target.registers),
+        calls_(std::ranges::count(routine.operations, Opcode::call, &Operation::code) > 0),
         homes_(routine.cursors.size(), nullptr) {}
 
   size_t run() {
@@ -34,37 +37,44 @@ class Encoder : Xbyak::CodeGenerator {
     for (const Operation& operation : routine_.operations) {
       is_wide_ = operation.dtype == f64;
       if (operation.is_boundary()) {
-        control(operation.code);
+        control(operation);
+      } else if (operation.code == Opcode::point) {
+        point(operation);
       } else if (operation.code <= Opcode::store_flags) {
         transfer(operation);
       } else {
         compute(operation);
       }
     }
-    for (size_t k = used_homes_; k-- > scratch_homes;) pop(*cursor_registers_[k]);
-    vzeroupper();
+    for (const Reg64* saved : saved_ | std::views::reverse) pop(*saved);
+    if (routine_.lanes > 1) vzeroupper();
     ret();
     return getSize();
   }
 
  private:
-  // The caller expects those after the first three to keep their values.
-  static constexpr size_t scratch_homes = 3;
-
-  /// Registers go first to the cursors that the innermost loop moves along.
+  /// Registers go to the cursors that are used most, and first to those that the innermost loop moves along.
   void enter() {
-    for (const bool in_columns : {true, false}) {
-      for (const Operation& operation : routine_.operations) {
-        const auto [cursor, offset, column_bytes] = operation.address;
-        if (cursor == Address::frame || (column_bytes != 0) != in_columns || homes_[cursor] != nullptr ||
-            used_homes_ == cursor_registers_.size()) {
-          continue;
-        }
-        homes_[cursor] = cursor_registers_[used_homes_];
-        if (used_homes_++ >= scratch_homes) push(*homes_[cursor]);
-        mov(*homes_[cursor], row_of(cursor));
-      }
+    constexpr int64_t in_columns = 1000;
+    std::vector<int64_t> uses(homes_.size()), order(homes_.size());
+    for (const Operation& operation : routine_.operations) {
+      if (operation.address.cursor != Address::frame)
+        uses[operation.address.cursor] += operation.address.column_bytes != 0 ? in_columns : 1;
     }
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](int64_t cursor) { return uses[cursor]; });
+    // A function must restore the last six, and may change the others.
+    const std::array<const Reg64*, 9> free{&r9, &r10, &r11, &rbx, &rbp, &r12, &r13, &r14, &r15};
+    const size_t first = calls_ ? 5 : 0;
+    for (size_t k = 3; k < (calls_ ? free.size() : std::min(order.size(), free.size())); ++k) saved_.push_back(free[k]);
+    if (calls_) saved_.push_back(&rax);  // It aligns the stack.
+    for (const Reg64* saved : saved_) push(*saved);
+    if (calls_) {
+      mov(cursors_, rdi);
+      mov(frame_, rcx);
+    }
+    for (size_t k = 0; k < order.size() && first + k < free.size(); ++k)
+      mov(*(homes_[order[k]] = free[first + k]), row_of(order[k]));
     if (routine_.lanes > 1) sub(columns_, routine_.lanes - 1);
   }
 
@@ -75,11 +85,39 @@ class Encoder : Xbyak::CodeGenerator {
     return qword[cursors_ + cursor * sizeof(Cursor) + offsetof(Cursor, step)];
   }
 
-  void control(Opcode code) {
-    if (code == Opcode::begin_rows || code == Opcode::begin_columns || code == Opcode::begin_tail)
-      labels_.emplace_back();
+  void point(const Operation& operation) {
+    const int32_t cursor = operation.address.cursor;
+    vcvttsd2si(rax, Xmm(operation.operands[0]));
+    imul(rax, rax, operation.address.offset);
+    add(rax, step_of(cursor));
+    homes_[cursor] != nullptr ? mov(*homes_[cursor], rax) : mov(row_of(cursor), rax);
+  }
+
+  void control(const Operation& operation) {
+    const Opcode code = operation.code;
+    if (code == Opcode::call) {
+      lea(rdi, ptr[place(operation.address)]);
+      mov(rsi, frame_);
+      return call(qword[rdi]);
+    }
+    constexpr std::array openers{Opcode::begin_rows, Opcode::begin_columns, Opcode::begin_tail, Opcode::begin_loop,
+                                 Opcode::begin_if};
+    if (std::ranges::count(openers, code) > 0) labels_.emplace_back();
     auto& [start, end] = labels_.back();
     switch (code) {
+      case Opcode::begin_loop:
+        return L(start);
+      case Opcode::exit_unless:
+      case Opcode::begin_if:
+        vmovd(eax, Xmm(operation.operands[0]));
+        test(eax, eax);
+        return jz(code == Opcode::begin_if ? start : end, T_NEAR);
+      case Opcode::begin_else:
+        jmp(end, T_NEAR);
+        return L(start);
+      case Opcode::end_loop:
+        jmp(start, T_NEAR);
+        break;
       case Opcode::begin_rows:
         L(start);
         return move_cursors(Motion::listed);
@@ -199,7 +237,8 @@ class Encoder : Xbyak::CodeGenerator {
       if (piece == 4) vmovss(to, rest);
       if (piece == 2) vpextrw(to, rest, 0);
       if (piece == 1) vpextrb(to, rest, 0);
-      if ((done += piece) == bytes) return;
+      done += piece;
+      if (done == bytes) return;
       piece == 16 ? vextractf128(Xmm(spare_), Ymm(rest.getIdx()), 1) : vpsrldq(Xmm(spare_), rest, piece);
       rest = Xmm(spare_);
     }
@@ -241,7 +280,24 @@ class Encoder : Xbyak::CodeGenerator {
     store_in_pieces(low, place(operation.address), operation.lanes);
   }
 
+  void compute_one_lane(const Operation& operation, const Xbyak::Operand& b) {
+    const Xmm y(operation.result), a(operation.operands[0]);
+    // clang-format off
+    switch (operation.code) {
+      case Opcode::add: return is_wide_ ? vaddsd(y, a, b) : vaddss(y, a, b);
+      case Opcode::subtract: return is_wide_ ? vsubsd(y, a, b) : vsubss(y, a, b);
+      case Opcode::multiply: return is_wide_ ? vmulsd(y, a, b) : vmulss(y, a, b);
+      default: return is_wide_ ? vdivsd(y, a, b) : vdivss(y, a, b);
+    }
+    // clang-format on
+  }
+
   void compute(const Operation& operation) {
+    if (routine_.lanes == 1 && operation.is_arithmetic()) {
+      const int32_t second = operation.operands[1];
+      return second != Operation::absent ? compute_one_lane(operation, Xmm(second))
+                                         : compute_one_lane(operation, ptr[place(operation.address)]);
+    }
     const auto operand = [&](size_t k) { return vector(std::max(operation.operands[k], 0)); };
     const Xmm y = vector(operation.result), a = operand(0), b = operand(1);
     // The predicates of comparisons, and the modes of rounding.
@@ -270,7 +326,8 @@ class Encoder : Xbyak::CodeGenerator {
       case Opcode::widen_lower: return vcvtps2pd(y, half(a.getIdx()));
       case Opcode::widen_upper: return widen_upper(y, a);
       case Opcode::narrow: return vcvtpd2ps(half(y.getIdx()), a);
-      default: return swap(y, a, operation.lanes * (is_wide_ ? 8 : 4));
+      case Opcode::spread: return vbroadcastss(y, Xmm(a.getIdx()));
+      default: return swap_runs(y, a, operation.lanes * (is_wide_ ? 8 : 4));
     }
     // clang-format on
   }
@@ -300,7 +357,7 @@ class Encoder : Xbyak::CodeGenerator {
     vcvtps2pd(y, half(spare_));
   }
 
-  void swap(const Xmm& y, const Xmm& x, int bytes) {
+  void swap_runs(const Xmm& y, const Xmm& x, int bytes) {
     constexpr uint8_t halves = 0x4E, neighbours = 0xB1;  // Orders of four.
     if (bytes <= 8) return vpermilps(y, x, bytes == 8 ? halves : neighbours);
     if (has_masks_)
@@ -311,11 +368,12 @@ class Encoder : Xbyak::CodeGenerator {
   const Routine& routine_;
   bool has_masks_, is_wide_ = false;
   int32_t spare_;
+  bool calls_;
   // The first four are the arguments. `columns_` ends up as the first column at which no whole vector starts.
-  const Reg64 &cursors_ = rdi, &rows_ = rsi, &columns_ = rdx, &frame_ = rcx, &column_ = r8;
-  std::array<const Reg64*, 9> cursor_registers_{&r9, &r10, &r11, &rbx, &rbp, &r12, &r13, &r14, &r15};
+  const Reg64 &cursors_ = calls_ ? rbx : rdi, &rows_ = rsi, &columns_ = rdx, &frame_ = calls_ ? rbp : rcx,
+              &column_ = r8;
   std::vector<const Reg64*> homes_;  // By cursor. Null if it stays in memory.
-  size_t used_homes_ = 0;
+  std::vector<const Reg64*> saved_;
   std::deque<std::array<Xbyak::Label, 2>> labels_;
 };
 

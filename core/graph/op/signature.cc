@@ -1,5 +1,6 @@
 #include "weft/core/graph/op/signature.h"
 
+#include <algorithm>
 #include <forward_list>
 #include <mutex>
 

@@ -1,4 +1,6 @@
+
 #include <algorithm>
+#include <set>
 
 #include "weft/core/plan/liveness.h"
 #include "weft/core/tensor/dim_parts.h"

@@ -1,3 +1,5 @@
+#include <limits>
+
 #include "weft/io/onnx/import/call.h"
 #include "weft/ops/elementwise/binary_op.h"
 

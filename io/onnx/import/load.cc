@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <set>
+
 #include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/import/call.h"
 #include "weft/io/onnx/import/scope.h"

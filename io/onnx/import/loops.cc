@@ -1,4 +1,6 @@
 // Ops that own subgraphs.
+#include <limits>
+
 #include "weft/autograd/control/cond.h"
 #include "weft/autograd/control/repeat.h"
 #include "weft/autograd/control/scan.h"

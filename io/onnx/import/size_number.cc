@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "weft/core/error.h"
+#include "weft/core/tensor/sizes.h"
 
 namespace weft::detail::onnx {
 namespace {

@@ -137,7 +137,7 @@ class ExportedProgram {
         const std::string& target = lost[found++];
         input = copy(*held, target, is_parameter_.at(target));
       } else if (is_plain && held->is_trained == true) {
-        input = copy(*held, input + "_literal", false);
+        input = copy(*held, message("{}_literal", input), false);
       }
     }
   }

@@ -1,5 +1,7 @@
 // Convolutions and pooling. Weft's ops slide over two axes with equal padding on both sides; the rest is composed.
+
 #include <algorithm>
+#include <limits>
 
 #include "weft/autograd/grad.h"
 #include "weft/io/onnx/import/call.h"

@@ -1,4 +1,6 @@
 // Plays one scenario on each rank of an MPI job. The first rank prints a number a line.
+
+#include <algorithm>
 #include <cstdio>
 #include <iostream>
 

@@ -1,4 +1,4 @@
-// Scalar ops and conversions as C expressions.
+// Scalar ops and conversions in the C that OpenCL, CUDA and C99 have in common.
 #pragma once
 
 #include <string>
@@ -6,7 +6,7 @@
 
 #include "weft/backends/loops/scalar_ops.h"
 
-namespace weft::detail::device {
+namespace weft::detail {
 
 /// The op applied to operands, of which the last has `dtype`. Operands must be safe to evaluate twice.
 std::string expression(ScalarOp op, DType dtype, std::vector<std::string> operands);
@@ -21,4 +21,14 @@ std::string converted(const std::string& value, DType from, DType to);
 /// A small whole number.
 inline std::string literal(int value, DType dtype) { return converted(std::to_string(value), i32, dtype); }
 
-}  // namespace weft::detail::device
+/// The type that kernels hold an element in. A bool is a byte, and a 16-bit float is its bits.
+std::string type_name(DType dtype);
+
+/// What such text may call. Each starts with the macro FUNCTION, and calls only those before it.
+struct CFunction {
+  std::string name, text;
+  DType dtype;  ///< The one that it is for.
+};
+std::vector<CFunction> c_functions();
+
+}  // namespace weft::detail

@@ -133,7 +133,7 @@ std::optional<LoopForm> Loop::loop_form(const std::vector<bool>& outputs) const 
 Launch Loop::prepare(KernelSetup& setup, BodyPlans& plans, const Origin& origin) const {
   std::vector<bool> outputs;
   outputs.reserve(setup.outputs.size());
-  for (const Array& output : setup.outputs) outputs.push_back(output.present());
+  for (const Array& output : setup.outputs) outputs.push_back(output.present);
   return LoopLaunch(setup, plans, computed_outputs(*this, outputs), origin);
 }
 

@@ -111,7 +111,8 @@ class Allocator {
       std::swap(next_uses[0], next_uses[1]);
     }
     const std::array<int32_t, 3> operands = operation.operands;
-    if (may_fold && is_last_from_memory(1)) {
+    const bool is_folded = may_fold && is_last_from_memory(1);
+    if (is_folded) {
       operation.address = home_of(values_[operands[1]]).address;
       operation.operands[1] = absent;
     }
@@ -125,13 +126,15 @@ class Allocator {
       }
       operation.operands[k] = value.reg;
     }
-    for (size_t k = 0; k < 3 && operands[k] != absent; ++k) used_until(operands[k], next_uses[k]);
+    for (size_t k = 0; k < 3 && operation.operands[k] != absent; ++k) used_until(operands[k], next_uses[k]);
     const int32_t result = operation.result;
     if (result != absent) {
       if (values_[result].reg == absent) take_register(result);
       operation.result = values_[result].reg;
     }
     routine_.operations.push_back(operation);
+    // Any sooner, a value that made room for the result could have taken its slot.
+    if (is_folded && operands[1] != result) used_until(operands[1], never);
     if (result == absent) return;
     if (values_[result].lasts && !values_[result].is_pinned) save(values_[result]);
     used_until(result, next_uses[3]);

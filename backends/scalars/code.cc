@@ -144,7 +144,7 @@ Number Code::simplified(ScalarOp op, DType dtype, Number a, Number b, Number c) 
   // clang-format off
   switch (op) {
     case ScalarOp::cast: return statements_[a].dtype == dtype ? a : no_number;
-    case ScalarOp::where: return b == c || is(a, 1) ? b : is(a, 0) ? c : no_number;
+    case ScalarOp::where: return (b == c && is_literal(b)) || is(a, 1) ? b : is(a, 0) ? c : no_number;
     case ScalarOp::neg: return negated(a);
     case ScalarOp::multiply: return simplified_product(dtype, a, b);
     case ScalarOp::add: case ScalarOp::subtract: return simplified_sum(op, dtype, a, b);

@@ -110,7 +110,9 @@ class StretchFinder {
       }
     }
     Scalars op{stretch->unroller.code().finished(), stretch->unroller.arrays(), stretch->unroller.members()};
-    if (cost_of(op) > stretch->unroller.cost_of_kernels() || !bind_arguments(op, whole)) {
+    // A nest that is alone is better off fused with its neighbours.
+    const bool is_one_nest = stretch->steps.size() == 1 && stretch->steps[0]->traits().nest != nullptr;
+    if (is_one_nest || cost_of(op) > stretch->unroller.cost_of_kernels() || !bind_arguments(op, whole)) {
       for (const Step* step : stretch->steps) schedule_.steps.push_back(*step);
       return;
     }

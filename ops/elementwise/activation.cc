@@ -32,7 +32,7 @@ struct Slope {
   /// `central`, and in the tails `factor` times the slope of sigmoid at u.
   static Value with_tails(V central, V u, int factor) {
     const Value small = exp(where(real(u) < 0, u, -u));
-    return where(real(central) > factor / 64, central, factor * small / square(1 + small));
+    return where(real(central) > factor / 64.0, central, factor * small / square(1 + small));
   }
 };
 

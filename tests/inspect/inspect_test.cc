@@ -21,6 +21,8 @@ struct Model {
   }
 };
 
+CompileOptions op_by_op() { return {.backend = Backend::cpu, .optimizations = {.scalars = false}}; }
+
 Tensor floats(const std::vector<float>& numbers) { return Tensor::from(numbers); }
 
 std::string trapped(const Value& x, const Value& y, const Tensor& input) {
@@ -42,7 +44,7 @@ TEST_CASE("a graph prints one node a line, with its scope, and a value prints on
 
 TEST_CASE("a plan prints its kernels and scopes") {
   const Model model;
-  const PlanSummary plan = compile({model.x}, {model.y}, {.backend = Backend::cpu}).plan({Tensor(f32, {5, 2})});
+  const PlanSummary plan = compile({model.x}, {model.y}, op_by_op()).plan({Tensor(f32, {5, 2})});
   check_mentions(to_string(plan), {"(linear, cpu, ", "float32)", "f32[5, 3]", "outer/inner"});
 }
 
@@ -51,7 +53,7 @@ TEST_CASE("a loop prints its body, in a graph and in a plan") {
   const auto body = [](const Values& state, const Values&) { return ScanResult{{sin(state[0])}}; };
   const Value y = scan(x, {}, body, {.length = 9}).state[0];
   check_mentions(to_string(y), {"length=9", "\n  body(%0, %1) -> %2, ", "\n    %2: f32[2] = sin(%0)\n"});
-  check_mentions(compile({x}, {y}).plan({Tensor(f32, {2})}).text, {"(scan, cpu, ", "\n    %", "(sin, cpu, "});
+  check_mentions(compile({x}, {y}, op_by_op()).plan({Tensor(f32, {2})}).text, {"(scan, cpu, ", "\n    %", "(sin, cpu, "});
 }
 
 TEST_CASE("DOT has a node for each op, an edge for each input and a cluster for each scope") {
@@ -82,7 +84,7 @@ TEST_CASE("a user's text stays text in DOT and in a trace") {
 
 TEST_CASE("a profile has an event for each instruction of each run, as a table and as a trace") {
   const Model model;
-  const Profile profile = compile({model.x}, {grad(model.y, model.x)}).profile({Tensor(f32, {5, 2})}, 3);
+  const Profile profile = compile({model.x}, {grad(model.y, model.x)}, op_by_op()).profile({Tensor(f32, {5, 2})}, 3);
   CHECK(std::ranges::count(profile.events, "gradient of linear", &Profile::Event::op) == 3);
   check_mentions(profile.table(), {"us/run", "gradient of softmax", "(linear, ", "in all"});
 

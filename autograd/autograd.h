@@ -8,6 +8,7 @@
 #include "weft/autograd/grad.h"
 #include "weft/autograd/gradcheck/gradcheck.h"
 #include "weft/autograd/jacobian.h"
+#include "weft/autograd/recompute.h"
 #include "weft/autograd/solvers/ode.h"
 #include "weft/autograd/solvers/roots.h"
 #include "weft/autograd/sparse/sparse.h"

@@ -119,6 +119,16 @@ void InputFile::skip(int64_t count) {
   remaining_ -= count;
 }
 
+void InputFile::read_at(int64_t offset, std::span<std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count = pread(fileno(file_.get()), bytes.data(), bytes.size(), offset);
+    require_success(count >= 0);
+    require(count > 0, "it is cut short");
+    bytes = bytes.subspan(count);
+    offset += count;
+  }
+}
+
 std::string read_file(const std::string& path) {
   try {
     InputFile file(path);

@@ -27,6 +27,8 @@ class InputFile {
   void read(std::span<std::byte> bytes);
   std::string read_text(int64_t count);
   void skip(int64_t count);
+  /// From any place, without moving on.
+  void read_at(int64_t offset, std::span<std::byte> bytes) const;
 
  private:
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;

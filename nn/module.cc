@@ -87,12 +87,27 @@ Parameters Module::parameters() const {
   return distinct_parameters({trained});
 }
 
-NamedTensors Module::state_dict() const { return detail::values_of(Members::listed(*this, Members::Kind::buffer)); }
+NamedTensors Module::state_dict() const {
+  NamedTensors tensors = detail::views_of(Members::listed(*this, Members::Kind::buffer));
+  for (auto& [name, tensor] : tensors) tensor = tensor.clone();
+  return tensors;
+}
 
 LoadReport Module::load_state_dict(const NamedTensors& tensors, LoadOptions options) const {
+  detail::StoredTensors stored;
+  for (const auto& [name, tensor] : tensors) stored.emplace(name, detail::as_stored(tensor));
   return detail::load_all_or_none("load_state_dict: the tensors do not fit the module",
-                                  Members::listed(*this, Members::Kind::buffer), tensors,
-                                  {.strict = options.strict, .converts_floats = true});
+                                  Members::listed(*this, Members::Kind::buffer), stored, {options.strict, true});
+}
+
+void Module::save_weights(const std::string& path) const {
+  save_safetensors(path, detail::views_of(Members::listed(*this, Members::Kind::buffer)), {{"format", "pt"}});
+}
+
+LoadReport Module::load_weights(const std::string& path, LoadOptions options) const {
+  return detail::load_all_or_none(detail::message("cannot load {}: its tensors do not fit the module", path),
+                                  Members::listed(*this, Members::Kind::buffer), open_safetensors(path).tensors,
+                                  {options.strict, true});
 }
 
 NamedParameters Module::state() const { return Members::listed(*this, Members::Kind::generator); }

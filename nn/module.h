@@ -93,6 +93,9 @@ class Module : public Stateful {
   /// Sets the parameters and buffers. Floats are converted, and a tied weight needs only one of its names. An error
   /// lists every missing, extra and misshapen name, and changes nothing.
   LoadReport load_state_dict(const NamedTensors& tensors, LoadOptions options = {}) const;
+  /// The same two to and from a safetensors file, with no second copy in memory.
+  void save_weights(const std::string& path) const;
+  LoadReport load_weights(const std::string& path, LoadOptions options = {}) const;
   /// What a checkpoint holds of it: parameters, buffers and generators.
   NamedParameters state() const;
 

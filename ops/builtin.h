@@ -20,8 +20,8 @@ using AddsOps = void(OpRegistry& ops);
 AddsOps register_activation_ops, register_adam_ops, register_attention_ops, register_binary_ops, register_broadcast_ops,
     register_concat_ops, register_constant_ops, register_conv_ops, register_cumulative_ops, register_gather_ops,
     register_literal_ops, register_logic_ops, register_loss_ops, register_matmul_ops, register_norm_ops,
-    register_pad_ops, register_pixel_shuffle_ops, register_pool_ops, register_random_ops, register_reduce_ops,
-    register_reshape_ops, register_resize_ops, register_slice_ops, register_softmax_ops, register_solve_ops,
-    register_subtract_ops, register_transpose_ops, register_unary_ops;
+    register_order_ops, register_quantize_ops, register_pad_ops, register_pixel_shuffle_ops, register_pool_ops,
+    register_random_ops, register_reduce_ops, register_reshape_ops, register_resize_ops, register_slice_ops,
+    register_softmax_ops, register_solve_ops, register_subtract_ops, register_transpose_ops, register_unary_ops;
 
 }  // namespace weft::detail

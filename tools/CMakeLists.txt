@@ -14,7 +14,7 @@ weft_program(weft-bench bench/main.cc LINK weft-workloads CLI11::CLI11 nlohmann_
 weft_program(weft-ops-page docs/ops_page.cc)
 add_custom_target(ops-page COMMAND weft-ops-page > ${PROJECT_SOURCE_DIR}/docs/ops.md COMMENT "Writing docs/ops.md")
 
-weft_program(weft-loop-bench loops/main.cc loops/transforms.cc LINK weft-workloads)
+weft_program(weft-loop-bench loops/main.cc loops/lengths.cc loops/transforms.cc LINK weft-workloads)
 
 if(TARGET weft::onnx)
   target_link_libraries(weft-subcommands PRIVATE weft::onnx)

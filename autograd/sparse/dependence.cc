@@ -218,7 +218,7 @@ class Dependence {
     Unions unions(std::ssize(places));
     for (SetId at = 0; at < std::ssize(places); ++at) unions.add(at, std::exchange(places[at], at));
     const Indexing& indexing = op.get<Indexing>();
-    const Op reverse = op.get_if<IndexAdd>() != nullptr ? Op(Gather{indexing}) : Op(TakeAlongAxis{indexing});
+    const Op reverse = op.get_if<Scattering>() != nullptr ? Op(Gather{indexing}) : Op(TakeAlongAxis{indexing});
     const SetIds targets = moved(reverse, {x[0], x[1]}, places), added = sets_or_none(x[2]);
     for (size_t k = 0; k < targets.size(); ++k) unions.add(targets[k], added[k]);
     return std::move(unions).united(sets_);

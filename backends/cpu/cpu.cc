@@ -19,6 +19,7 @@ void rewrite(Schedule& schedule, const PlanOptions& options) {
       schedule.devices().empty() && machine::host_target() != nullptr && machine::Code::is_allowed()) {
     scalars::compile_tiny_steps(schedule);
   }
+  if (on.in_place) patch_parameters(schedule);
   if (options.optimizations.regroup_products) regroup_products(schedule, options);
   if (options.optimizations.winograd) use_winograd(schedule, options);
 }
@@ -51,6 +52,7 @@ BackendDef register_backend(KernelTable& kernels) {
   register_adam_kernel(kernels);
   register_attention_kernels(kernels);
   register_conv_kernels(kernels);
+  register_index_kernels(kernels);
   register_matmul_kernels(kernels);
   register_movement_kernels(kernels);
   register_nest_kernels(kernels);

@@ -18,9 +18,13 @@ inline std::vector<DType> native_dtypes() { return {boolean, i8, u8, i16, i32, i
 inline std::vector<DType> vector_dtypes() { return {f32, f64}; }
 inline std::vector<DType> every_dtype() { return {all_dtypes.begin(), all_dtypes.end()}; }
 
+/// Gives a kernel that patches to each step which adds to a few rows of a parameter.
+void patch_parameters(Schedule& schedule);
+
 void register_adam_kernel(KernelTable& kernels);
 void register_attention_kernels(KernelTable& kernels);
 void register_conv_kernels(KernelTable& kernels);
+void register_index_kernels(KernelTable& kernels);
 void register_matmul_kernels(KernelTable& kernels);
 void register_movement_kernels(KernelTable& kernels);
 void register_nest_kernels(KernelTable& kernels);

@@ -87,6 +87,25 @@ Nest reduction_nest(const KernelSetup& setup) {
   return nest;
 }
 
+/// Its last two loops are over the blocks of a row, and over the elements of a block.
+Nest dequantize_nest(const KernelSetup& setup) {
+  const Array &steps = setup.inputs[0], &scales = setup.inputs[1], &y = setup.outputs[0];
+  const int64_t block = steps.sizes.back() / scales.sizes.back();
+  Nest nest{scales.sizes};
+  nest.sizes.push_back(block);
+  const auto in_blocks = [&](const Array& array) {
+    Strides strides = array.strides;
+    strides.insert(strides.end() - 1, block * strides.back());
+    return nest.access(0, array.dtype, strides);
+  };
+  Strides shared = scales.strides;
+  shared.push_back(0);
+  const int32_t step = nest.converted(nest.load(in_blocks(steps)), y.dtype);
+  nest.store(in_blocks(y),
+             nest.compute(ScalarOp::multiply, y.dtype, {step, nest.load(nest.access(1, y.dtype, shared))}));
+  return nest;
+}
+
 /// The loops of an indexing op are the axes of the picked elements.
 class Picking {
  public:
@@ -106,7 +125,7 @@ class Picking {
 
   ArrayAccess index() const {
     const Array& index = setup_.inputs[1];
-    const bool picks_rows = setup_.op.get_if<Gather>() != nullptr || setup_.op.get_if<IndexAdd>() != nullptr;
+    const bool picks_rows = setup_.op.get_if<Gather>() != nullptr || setup_.op.get_if<Scattering>() != nullptr;
     return nest_.access(1, index.dtype,
                         broadcast_strides(index.sizes, index.strides, std::ssize(nest_.sizes), picks_rows ? axis_ : 0));
   }
@@ -167,7 +186,8 @@ Nest scatter_nest(const KernelSetup& setup) {
   const Picking picking(setup, nest);
   const int32_t value = nest.load(whole_access(nest, 2, setup.inputs[2]));
   const int32_t index = nest.read(picking.index()), initial = nest.read(picking.rows_of(setup.inputs[0]));
-  Term& sum = nest.accumulate(picking.rows_of(setup.outputs[0]), value, ScalarOp::add);
+  const ScalarOp op = setup.op.get_if<IndexMax>() != nullptr ? ScalarOp::maximum : ScalarOp::add;
+  Term& sum = nest.accumulate(picking.rows_of(setup.outputs[0]), value, op);
   sum.index = index;
   sum.wraps = setup.op.get<Indexing>().wraps;
   sum.initial = initial;
@@ -214,6 +234,8 @@ std::vector<NestKernelDef> nest_kernels() {
       {"gather", dtypes_of(all_kinds), following(gather_nest)},
       {"take_along_axis", dtypes_of(all_kinds), following(gather_nest)},
       {"index_add", computed(all_kinds), following(scatter_nest)},
+      {"index_max", computed(ordered), following(scatter_nest)},
+      {"dequantize_blocks", {f32, f64}, {.nest = dequantize_nest}},
       {"add_along_axis", computed(all_kinds), following(scatter_nest), unless_index_spans},
       {"fused",
        dtypes_of(all_kinds),

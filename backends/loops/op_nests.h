@@ -29,7 +29,7 @@ Nest elementwise_nest(const KernelSetup& setup);
 /// Of `gather` and `take_along_axis`.
 Nest gather_nest(const KernelSetup& setup);
 
-/// Of `index_add` and `add_along_axis`.
+/// Of `index_add`, `index_max` and `add_along_axis`.
 Nest scatter_nest(const KernelSetup& setup);
 
 /// `KernelTraits::may_overwrite` for a kernel that reads an element no later than a term needs it, and writes one no

@@ -9,8 +9,8 @@ namespace weft {
 
 using detail::Access;
 
-Parameter::Parameter(const Tensor& initial, std::string name)
-    : state_(std::make_shared<detail::ParameterState>(initial, std::move(name))) {}
+Parameter::Parameter(Tensor initial, std::string name)
+    : state_(std::make_shared<detail::ParameterState>(std::move(initial), std::move(name))) {}
 
 const std::string& Parameter::name() const { return Access::state(*this).name(); }
 
@@ -22,14 +22,7 @@ Parameter Parameter::frozen() const {
   return handle;
 }
 
-Tensor Parameter::value() const {
-  detail::ParameterState& state = Access::state(*this);
-  auto& host = state.replica_on(nullptr);
-  state.refresh(host);
-  Tensor value = Tensor::uninitialized(state.type().dtype, sizes_of(state.type().shape));
-  std::copy_n(host.memory.get(), state.bytes(), value.bytes().begin());
-  return value;
-}
+Tensor Parameter::value() const { return Access::state(*this).view().clone(); }
 
 void Parameter::set(const Tensor& value) const {
   require(value.type() == type(), "Parameter::set: \"{}\" is {}, not {}", name(), type(), value.type());

@@ -19,8 +19,9 @@ class Parameter {
  public:
   /// No parameter: an absent bias, say.
   Parameter() = default;
-  /// A new parameter that starts as a copy of `initial`. The name appears in printed graphs and in errors.
-  explicit Parameter(const Tensor& initial, std::string name = "parameter");
+  /// A new parameter that starts as a copy of `initial`, or takes its memory if no other Tensor has that. The name
+  /// appears in printed graphs and in errors.
+  explicit Parameter(Tensor initial, std::string name = "parameter");
 
   /// False for a default-constructed Parameter.
   bool defined() const { return state_ != nullptr; }

@@ -2,15 +2,19 @@
 
 #include <algorithm>
 
-#include "weft/core/tensor/storage.h"
+#include "weft/core/graph/node.h"
 
 namespace weft::detail {
 
-ParameterState::ParameterState(const Tensor& initial, std::string name)
+ParameterState::ParameterState(Tensor initial, std::string name)
     : name_(std::move(name)), type_(initial.type()), bytes_(std::ssize(initial.bytes())) {
-  Replica& host = replicas_.emplace_back(nullptr, allocate_host(bytes_));
-  std::ranges::copy(initial.bytes(), host.memory.get());
-  mark_written(host);
+  mark_written(replicas_.emplace_back(nullptr, Access::taken(std::move(initial))));
+}
+
+Tensor ParameterState::view() {
+  Replica& host = replica_on(nullptr);
+  refresh(host);
+  return Access::borrowed(type_, {host.memory.get(), static_cast<size_t>(bytes_)});
 }
 
 ParameterState::Replica& ParameterState::replica_on(DeviceMemory* device) {

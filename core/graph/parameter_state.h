@@ -23,11 +23,14 @@ class ParameterState {
     std::atomic<uint64_t> version = 0;
   };
 
-  ParameterState(const Tensor& initial, std::string name);
+  ParameterState(Tensor initial, std::string name);
 
   const std::string& name() const { return name_; }
   const TensorType& type() const { return type_; }
   int64_t bytes() const { return bytes_; }
+
+  /// The present value where it lies on the host. The next write changes it.
+  Tensor view();
 
   /// A device's replica is made when it is first asked for, and is stale then.
   Replica& replica_on(DeviceMemory* device);

@@ -11,6 +11,7 @@ namespace weft {
 struct Profile;
 namespace detail {
 struct DeviceSetup;
+class Journal;
 }  // namespace detail
 
 /// The memory order that a kernel is given its arrays in.
@@ -56,6 +57,7 @@ struct KernelSetup {
   // The rest is not public API.
   const detail::DeviceSetup* device = nullptr;
   bool machine_code = false;
+  detail::Journal* journal = nullptr;
 };
 
 /// The memory of one run of a kernel. Absent and shape-only inputs are null.

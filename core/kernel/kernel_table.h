@@ -53,6 +53,9 @@ struct KernelTraits {
   std::string (*describe)(const KernelSetup& setup) = nullptr;
   /// Whether its outputs should have their axes in the order in which those of an input lie in memory.
   bool keeps_order = false;
+  /// Whether its output is its first input with a few changes. It may be given the same memory for both, and then saves
+  /// what it overwrites in the plan's journal.
+  bool patches = false;
   /// Whether its memory is that of its backend's device. Any other kernel runs on the host, whatever its backend.
   bool on_device = false;
   /// Whether its prepared form keeps nothing from run to run, so that threads can share it. `cuts` says so too.

@@ -66,6 +66,22 @@ void write_in_place(Schedule& schedule) {
   std::erase_if(schedule.writes, [](const Schedule::Write& write) { return write.value == none; });
 }
 
+/// Lets steps that change a part of a parameter do so where it lies, if nothing reads its old value later.
+void patch_in_place(Schedule& schedule) {
+  const std::vector<int64_t> last_reader = schedule.last_readers();
+  std::erase_if(schedule.writes, [&](const Schedule::Write& write) {
+    if (last_reader[write.target] == none || last_reader[write.target] == std::ssize(schedule.steps)) return false;
+    const Step& step = schedule.steps[last_reader[write.target]];
+    const BufferId value = schedule.slots[write.value].buffer;
+    const auto is_target = [&](SlotId input) { return schedule.slots[input].buffer == write.target; };
+    const bool patches = step.traits().patches && schedule.slots[step.outputs[0]].buffer == value &&
+                         schedule.fills_own_buffer(write.value) && is_target(step.inputs[0]) &&
+                         std::ranges::count_if(step.inputs, is_target) == 1;
+    if (patches) schedule.buffers[value] = schedule.buffers[write.target];
+    return patches;
+  });
+}
+
 /// Moves the downloads that only the caller waits for to the end, so that they split no run of a device's kernels.
 void download_results_last(Schedule& schedule) {
   const std::vector<int64_t> last_reader = schedule.last_readers();
@@ -85,7 +101,10 @@ void place_results(Schedule& schedule, const Optimizations& optimizations) {
       write.value = append_copy(schedule, write.value);
     }
   }
-  if (optimizations.in_place) write_in_place(schedule);
+  if (optimizations.in_place) {
+    write_in_place(schedule);
+    patch_in_place(schedule);
+  }
   for (const Schedule::Write& write : schedule.writes) append_copy(schedule, write.value, write.target);
   if (!schedule.devices().empty()) download_results_last(schedule);
 }

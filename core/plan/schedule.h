@@ -134,7 +134,7 @@ void assign_layouts(Schedule& schedule, const Optimizations& optimizations);
 void overlap_host_and_devices(Schedule& schedule);
 
 /// Directs results into the caller's tensors, and new values into parameters. A parameter is written after every read
-/// of its old value, and after every step that can fail.
+/// of its old value, and after every step that can fail, unless a journal can undo the write.
 void place_results(Schedule& schedule, const Optimizations& optimizations);
 
 struct ArenaSize {

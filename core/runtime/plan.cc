@@ -19,10 +19,6 @@ void run_rewrites(Schedule& schedule, const PlanOptions& options, decltype(&Back
   }
 }
 
-std::shared_ptr<std::byte> allocate_on(Device* device, int64_t bytes) {
-  return device != nullptr ? device->allocate(bytes) : allocate_host(bytes);
-}
-
 // Constants pass through the same untyped arguments as outputs do. No kernel writes them.
 std::byte* address_of(const Tensor& tensor) { return const_cast<std::byte*>(tensor.bytes().data()); }
 
@@ -50,13 +46,14 @@ std::string identity(const Schedule& schedule, const Step& step) {
 }  // namespace
 
 Plan::Plan(const Computation& computation, const std::vector<TensorType>& inputs, const KernelTable& table,
-           const PlanOptions& options)
+           const PlanOptions& options, const Context& context)
     : Plan(lower(specialize(computation, computation.bind_sizes(inputs), table, options), table, options), options,
-           nullptr) {
+           context) {
   for (const TensorType& input : inputs) inputs_.push_back({input.dtype, sizes_of(input.shape)});
 }
 
-Plan::Plan(Schedule schedule, const PlanOptions& options, Queue* queue) : options_(options) {
+Plan::Plan(Schedule schedule, const PlanOptions& options, const Context& context)
+    : context_(context), options_(options) {
   const auto passed = [&](std::string_view pass) {
     if (verifies_plans()) verify(schedule, pass);
   };
@@ -74,17 +71,17 @@ Plan::Plan(Schedule schedule, const PlanOptions& options, Queue* queue) : option
   std::vector<Device*> devices = schedule.devices();
   devices.insert(devices.begin(), nullptr);
   for (Device* device : devices) {
-    add_place(device, plan_memory(schedule, options.optimizations, device), queue);
+    add_place(device, plan_memory(schedule, options.optimizations, device));
     if (verifies_plans()) verify_arena(schedule, device);
   }
   schedule_ = std::make_shared<const Schedule>(std::move(schedule));
   prepare_all(nullptr);
 }
 
-Plan::Plan(const Plan& other, Queue* queue)
-    : inputs_(other.inputs_), options_(other.options_), schedule_(other.schedule_) {
+Plan::Plan(const Plan& other, const Context& context)
+    : context_(context), inputs_(other.inputs_), options_(other.options_), schedule_(other.schedule_) {
   for (const Place& place : other.places_) {
-    add_place(place.device, place.arena_size, queue);
+    add_place(place.device, place.arena_size);
     places_.back().scratch_bytes = place.scratch_bytes;
   }
   prepare_all(&other);
@@ -92,12 +89,18 @@ Plan::Plan(const Plan& other, Queue* queue)
 
 Plan::Place& Plan::place_of(const Device* device) { return *std::ranges::find(places_, device, &Place::device); }
 
-void Plan::add_place(Device* device, ArenaSize arena, Queue* shared_queue) {
+void Plan::add_place(Device* device, ArenaSize arena) {
   Place& place = places_.emplace_back(Place{device, arena});
-  place.arena = allocate_on(device, arena.bytes);
+  place.arena = context_.memory.at_least(device, 2 * context_.depth, arena.bytes);
   if (device == nullptr) return;
-  if (shared_queue == nullptr) place.own_queue = device->new_queue(options_);
-  place.queue = shared_queue != nullptr ? shared_queue : place.own_queue.get();
+  if (context_.queue == nullptr) place.own_queue = device->new_queue(options_);
+  place.queue = context_.queue != nullptr ? context_.queue : place.own_queue.get();
+}
+
+int64_t Plan::parameter_bytes() const {
+  int64_t bytes = 0;
+  for (const auto& [state, replica] : read_parameters_) bytes += state->bytes();
+  return bytes;
 }
 
 Launch Plan::prepare(const Step& step, const Plan* model) {
@@ -105,6 +108,7 @@ Launch Plan::prepare(const Step& step, const Plan* model) {
   Place& place = place_of(schedule_->device_of(step));
   const DeviceSetup on_device{place.queue, &step.origin, schedule_->writes_parameter(step)};
   if (place.device != nullptr) setup.device = &on_device;
+  setup.journal = &journal_;
   Launch launch = step.subgraphs ? prepare_subgraphs(step, setup, model)
                                  : blaming(step, [&] { return step.entry->kernel->prepare(setup); });
   place.scratch_bytes = std::max(place.scratch_bytes, setup.scratch_bytes);
@@ -115,10 +119,11 @@ Launch Plan::prepare_subgraphs(const Step& step, KernelSetup& setup, const Plan*
   Bodies& bodies = bodies_[&step];
   bodies.device = schedule_->device_of(step);
   bodies.queue = place_of(bodies.device).queue;
+  const Context inside{context_.memory, context_.depth + 1, bodies.queue};
   for (size_t k = 0; k < step.subgraphs->bodies.size(); ++k) {
-    bodies.plans.push_back(model != nullptr
-                               ? std::make_unique<Plan>(*model->bodies_.at(&step).plans[k], bodies.queue)
-                               : std::make_unique<Plan>(step.subgraphs->bodies[k], options_, bodies.queue));
+    bodies.plans.push_back(model != nullptr ? std::make_unique<Plan>(*model->bodies_.at(&step).plans[k], inside)
+                                            : std::make_unique<Plan>(step.subgraphs->bodies[k], options_, inside));
+    own_bytes_ += bodies.plans.back()->own_bytes_;
   }
   Launch launch = step.op.get<SubgraphOp>().prepare(setup, bodies, step.origin);
   bodies.scratch_bytes = setup.scratch_bytes;
@@ -142,9 +147,15 @@ void Plan::prepare_all(const Plan* model) {
     if (known == nullptr) known = std::make_shared<const Launch>(prepare(step, model));
     prepared.emplace_back(&step, (launch = known).get());
     argument_count += step.inputs.size() + step.outputs.size();
+    for (const SlotId output : step.outputs) {
+      if (step.when == Step::When::at_planning) own_bytes_ += schedule_->buffers[schedule_->slots[output].buffer].bytes;
+    }
   }
+  // As measured over the benchmark's plans, with their prepared kernels.
+  constexpr int64_t bytes_per_slot = 1024;
+  own_bytes_ += std::ssize(schedule_->slots) * bytes_per_slot;
   for (Place& place : places_) {
-    place.scratch = allocate_on(place.device, place.scratch_bytes);
+    place.scratch = context_.memory.at_least(place.device, 2 * context_.depth + 1, place.scratch_bytes);
     if (place.queue != nullptr) place.queue->build();
   }
 

@@ -4,21 +4,30 @@
 #include <vector>
 
 #include "weft/core/graph/parameter_state.h"
+#include "weft/core/kernel/journal.h"
 #include "weft/core/plan/subgraph_op.h"
 #include "weft/core/runtime/interpreter.h"
 #include "weft/core/runtime/plan_summary.h"
+#include "weft/core/runtime/shared_memory.h"
 
 namespace weft::detail {
 
 /// A computation made ready for inputs of fixed sizes.
 class Plan {
  public:
+  /// What a plan gets from its Program, or from the plan whose subgraph it runs.
+  struct Context {
+    SharedMemory& memory;
+    int depth = 0;           ///< Among subgraphs.
+    Queue* queue = nullptr;  ///< To add to, if its home is a device.
+  };
+
   Plan(const Computation& computation, const std::vector<TensorType>& inputs, const KernelTable& table,
-       const PlanOptions& options);
-  /// From a lowered schedule. If its home is a device, it adds to that device's `queue`.
-  Plan(Schedule schedule, const PlanOptions& options, Queue* queue);
-  /// A plan with memory of its own, for another thread. It shares the constants, and the kernels that keep no state.
-  Plan(const Plan& other, Queue* queue);
+       const PlanOptions& options, const Context& context);
+  /// From a lowered schedule.
+  Plan(Schedule schedule, const PlanOptions& options, const Context& context);
+  /// A plan for another thread's Program. It shares the constants, and the kernels that keep no state.
+  Plan(const Plan& other, const Context& context);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
@@ -35,10 +44,20 @@ class Plan {
   void run(const Input& input, const Output& output, Profile* profile = nullptr) {
     patch(input, output);
     for (const auto& [state, replica] : read_parameters_) state->refresh(*replica);
-    interpreter_.run(profile);
+    journal_.clear();
+    try {
+      interpreter_.run(profile);
+    } catch (...) {
+      journal_.restore();
+      throw;
+    }
     for (const auto& [state, replica] : written_parameters_) state->mark_written(*replica);
   }
   PlanSummary summary() const;
+  /// Roughly the memory that it shares with no other plan.
+  int64_t own_bytes() const { return own_bytes_; }
+  /// Of the parameters that it reads.
+  int64_t parameter_bytes() const;
 
  private:
   /// What the plan has on the host, or on one device.
@@ -80,7 +99,7 @@ class Plan {
   }
 
   Place& place_of(const Device* device);
-  void add_place(Device* device, ArenaSize arena, Queue* shared_queue);
+  void add_place(Device* device, ArenaSize arena);
   /// `model` is the plan that this one copies, or null.
   Launch prepare(const Step& step, const Plan* model);
   Launch prepare_subgraphs(const Step& step, KernelSetup& setup, const Plan* model);
@@ -88,6 +107,7 @@ class Plan {
   Instruction bind(const Step& step, const Launch& launch, void** arguments);
   void bind_argument(SlotId id, void** argument, std::vector<ParameterUse>& parameters);
 
+  Context context_;
   std::vector<Array> inputs_;
   PlanOptions options_;
   std::shared_ptr<const Schedule> schedule_;
@@ -98,6 +118,8 @@ class Plan {
   std::vector<Patch> input_patches_, output_patches_;
   std::vector<ParameterUse> read_parameters_, written_parameters_;
   Interpreter interpreter_;
+  Journal journal_;
+  int64_t own_bytes_ = 0;
 };
 
 }  // namespace weft::detail

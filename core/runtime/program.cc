@@ -15,7 +15,8 @@ using detail::Plan;
 
 namespace {
 
-constexpr size_t max_cached_plans = 16;
+// The plans that wait for their sizes to come again may take this much, or this share of the memory that a run needs.
+constexpr int64_t least_cache_bytes = 1 << 20, cache_share = 12;
 
 bool overlap(std::span<const std::byte> x, std::span<const std::byte> y) {
   return !x.empty() && !y.empty() && std::less()(x.data(), y.data() + y.size()) &&
@@ -75,6 +76,7 @@ struct Program::State {
   detail::Computation computation;
   KernelRegistry kernels;
   detail::PlanOptions options;
+  detail::SharedMemory memory{};
   std::list<Plan> plans{};  // The most recently used is first.
   /// Plans that do not speculate, for the runs on which the others fail.
   std::list<Plan> careful_plans{};
@@ -104,10 +106,28 @@ struct Program::State {
     if (const auto found = std::ranges::find_if(careful_plans, is_twin); found != careful_plans.end()) return *found;
     std::vector<TensorType> types;
     for (const Array& input : plan.inputs()) types.push_back({input.dtype, shape_of(input.sizes)});
-    detail::PlanOptions careful = options;
-    careful.speculates = false;
-    if (careful_plans.size() == max_cached_plans) careful_plans.pop_back();
-    return careful_plans.emplace_front(computation, types, detail::KernelTable::of(kernels), careful);
+    return add_to(careful_plans, types, careful());
+  }
+
+  detail::PlanOptions careful() const {
+    detail::PlanOptions changed = options;
+    changed.speculates = false;
+    return changed;
+  }
+
+  Plan& add_to(std::list<Plan>& cache, const std::vector<TensorType>& types, const detail::PlanOptions& how) {
+    const int64_t before = memory.bytes();
+    Plan& plan = cache.emplace_front(computation, types, detail::KernelTable::of(kernels), how, Plan::Context{memory});
+    // The others go if they hold memory that has been replaced.
+    int64_t room = memory.bytes() != before
+                       ? 0
+                       : std::max(least_cache_bytes, (memory.bytes() + plan.parameter_bytes()) / cache_share);
+    auto kept = std::next(cache.begin());
+    // Two sizes that take turns are common, so one more plan stays whatever its own memory.
+    if (room > 0 && kept != cache.end()) ++kept;
+    while (kept != cache.end() && (room -= kept->own_bytes()) > 0) ++kept;
+    cache.erase(kept, cache.end());
+    return plan;
   }
 
   Plan& plan_for(std::span<const Tensor> inputs) {
@@ -122,8 +142,14 @@ struct Program::State {
   }
 
   Plan& add_plan(const std::vector<TensorType>& types) {
-    Plan& plan = plans.emplace_front(computation, types, detail::KernelTable::of(kernels), options);
-    if (plans.size() > max_cached_plans) plans.pop_back();
+    Plan* made = nullptr;
+    try {
+      made = &add_to(plans, types, options);
+    } catch (const detail::Misspeculation&) {
+      made = &add_to(plans, types, careful());  // A constant that it folds has failed a guard.
+    }
+    Plan& plan = *made;
+    if (plans.size() == 1) careful_plans.clear();
     for (const std::string& op : plan.fallbacks()) {
       if (std::ranges::count(logged_fallbacks, op) > 0) continue;
       logged_fallbacks.push_back(op);
@@ -157,7 +183,7 @@ Program::Program(const Program& other) {
                          .kernels = model.kernels,
                          .options = model.options,
                          .expected = model.expected});
-  if (!model.plans.empty()) state_->plans.emplace_back(model.plans.front(), nullptr);
+  if (!model.plans.empty()) state_->plans.emplace_back(model.plans.front(), Plan::Context{state_->memory});
 }
 
 Program::Program(Program&&) noexcept = default;

@@ -34,7 +34,8 @@ struct Elements {
 }  // namespace detail
 
 /// A part of a graph, ready to run; `compile` makes one. It plans once for each set of input sizes, and keeps its most
-/// recent plans. A run that throws changes no parameter. A call throws while another thread is in one.
+/// recent plans, which share their memory. A run that throws changes no parameter. A call throws while another thread
+/// is in one.
 class Program {
  public:
   /// Not public API: call `compile`.

@@ -102,7 +102,12 @@ Tensor Tensor::clone() const {
 Tensor Tensor::to(DType dtype) const {
   if (dtype == dtype_) return clone();
   Tensor copy = uninitialized(dtype, sizes());
-  for (int64_t i = 0; i < count_; ++i) copy.set(i, at(i));
+  visit_element(dtype_, [&]<class From>(From) {
+    visit_element(dtype, [&]<class To>(To) {
+      const auto* from = reinterpret_cast<const From*>(storage_.get());
+      std::transform(from, from + count_, reinterpret_cast<To*>(copy.storage_.get()), convert<To, From>);
+    });
+  });
   return copy;
 }
 

@@ -11,6 +11,10 @@
 
 namespace weft {
 
+namespace detail {
+struct Access;
+}
+
 /// A dense row-major array in host memory. Copies of a Tensor share its elements; `clone` makes new ones.
 class Tensor {
  public:
@@ -96,6 +100,7 @@ class Tensor {
   Tensor reshaped(Sizes sizes) const;
 
  private:
+  friend struct detail::Access;
   static Tensor borrowed(DType dtype, std::span<const std::byte> bytes);
   size_t byte_count() const { return count() * size_of(dtype_); }
   const Tensor& usable() const {

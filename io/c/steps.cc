@@ -6,6 +6,7 @@
 #include "weft/backends/loops/c_text.h"
 #include "weft/core/tensor/sizes.h"
 #include "weft/ops/create/random_op.h"
+#include "weft/ops/index/order_op.h"
 #include "weft/ops/layers/conv_op.h"
 #include "weft/ops/layers/pool_op.h"
 #include "weft/ops/linalg/solve_op.h"
@@ -132,6 +133,25 @@ void write_cumsum(const StepText& step) {
   step.source.close(2);
 }
 
+/// By insertion.
+void write_argsort(const StepText& step) {
+  const auto& [axis, descending, k] = step.setup.op.get<Argsort>();
+  const cpu::AlongAxis along = open_walks(step, axis);
+  step.source.line(R"(i64* best = y0 + walk / inner * {1} * inner + walk % inner;
+for (long i = 0; i < {2}; ++i) {{
+long at = i < {1} ? i : {1};
+for (; at > 0; --at) {{
+const {0} {3} = x0[first + i * inner], {4} = x0[first + best[(at - 1) * inner] * inner];
+if (!(a < b || (a == a && b != b))) break;
+if (at < {1}) best[at * inner] = best[(at - 1) * inner];
+}}
+if (at < {1}) best[at * inner] = i;
+}}
+}})",
+                   type_name(step.setup.inputs[0].dtype), k, along.length, descending ? "b" : "a",
+                   descending ? "a" : "b");
+}
+
 void write_iota(const StepText& step) {
   step.source.line("for (long i = 0; i < {}; ++i) y0[i] = i;", step.setup.outputs[0].count());
 }
@@ -231,6 +251,7 @@ const std::map<std::string, void (*)(const StepText&), std::less<>>& step_writer
       {"avg_pool2d_grad", write_pooling<false, true>},
       {"argmax", write_extreme<'>'>},
       {"argmin", write_extreme<'<'>},
+      {"argsort", write_argsort},
       {"cumsum", write_cumsum},
       {"iota", write_iota},
       {"random_uniform", write_uniform},

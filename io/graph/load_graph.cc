@@ -150,9 +150,9 @@ class Reader {
   /// Each tensor serves once, so that a small file cannot ask for many copies of it.
   Tensor tensor(const Json& json) {
     const std::string& name = text_from(member(json, "tensor"));
-    const auto stored = tensors_.extract(name);
+    auto stored = tensors_.extract(name);
     require(!stored.empty(), "the tensor \"{}\" is missing, or used twice", name);
-    const Tensor& pairs = stored.mapped();
+    Tensor pairs = std::move(stored.mapped());
     if (!flag_from(json.value("complex", Json(false)))) return pairs;
     const Sizes& sizes = pairs.sizes();
     require(pairs.dtype() == f64 && !sizes.empty() && sizes.back() == 2, "\"{}\" does not hold pairs of float64", name);

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "weft/core/graph/op/attributes.h"
+#include "weft/core/graph/parameter_state.h"
 #include "weft/core/tensor/dim_parts.h"
 #include "weft/io/graph/saved_graph.h"
 #include "weft/io/graph/storable.h"
@@ -136,7 +137,7 @@ class Writer {
   size_t index_of(const Parameter& parameter) {
     const auto [entry, is_new] = parameter_indices_.emplace(&Access::state(parameter), parameters_.size());
     if (is_new) {
-      parameters_.push_back(stored(parameter.value(), parameter.name()));
+      parameters_.push_back(stored(Access::state(parameter).view(), parameter.name()));
       parameters_.back()["name"] = parameter.name();
     }
     return entry->second;

@@ -145,7 +145,7 @@ void check_layout(std::vector<Entry>& entries, int64_t data_bytes) {
 }
 
 /// `shown` is what a tensor that cannot be read calls the file.
-Safetensors read_single(detail::InputFile file, const std::string& shown) {
+OpenSafetensors read_single(detail::InputFile file, const std::string& shown) {
   const auto header_bytes = detail::read_integer<uint64_t>(file);
   require(static_cast<uint32_t>(header_bytes) != 0x04034b50 || header_bytes <= max_header_bytes,
           "it is a zip archive, as torch.save writes. Save it with safetensors.torch.save_file");
@@ -156,25 +156,35 @@ Safetensors read_single(detail::InputFile file, const std::string& shown) {
   Json::sax_parse<std::string, Json::json_sax_t>(file.read_text(static_cast<int64_t>(header_bytes)), &header);
   check_layout(header.entries, file.remaining());
 
-  Safetensors contents{{}, std::move(header.metadata)};
+  OpenSafetensors contents{{}, std::move(header.metadata)};
+  const auto shared = std::make_shared<const detail::InputFile>(std::move(file));
   for (const Entry& entry : header.entries) {
     const std::optional<DType> dtype = entry.known_dtype();
-    if (!dtype) file.skip(entry.offsets->back() - entry.offsets->front());
-    const Tensor tensor = dtype ? read_tensor(file, *dtype, *entry.sizes)
-                                : Tensor::unavailable(detail::message("\"{}\" in {} has the dtype {}, which Weft lacks",
-                                                                      entry.name, shown, *entry.dtype));
+    const int64_t start = static_cast<int64_t>(sizeof(header_bytes) + header_bytes) + entry.offsets->front();
+    const auto read = [=](int64_t offset, std::span<std::byte> bytes) {
+      try {
+        shared->read_at(start + offset, bytes);
+      } catch (const Error& error) {
+        fail("cannot read {}: {}", shown, error.what());
+      }
+      if (dtype == boolean) detail::make_bools(bytes);
+    };
+    StoredTensor tensor{{dtype.value_or(u8), shape_of(*entry.sizes)}, read};
+    if (!dtype)
+      tensor.problem =
+          detail::message("\"{}\" in {} has the dtype {}, which Weft lacks", entry.name, shown, *entry.dtype);
     require(contents.tensors.emplace(entry.name, tensor).second, "\"{}\" is there twice", entry.name);
   }
   return contents;
 }
 
 /// A tensor that several shards hold comes from the one that the index names.
-Safetensors read_sharded(detail::InputFile file, const std::string& path) {
+OpenSafetensors read_sharded(detail::InputFile file, const std::string& path) {
   const Json index = detail::parse_json(file.read_text(file.remaining()));
   const Json& places = detail::member(index, "weight_map");
   require(places.is_object(), "its weight_map is not a JSON object");
-  Safetensors all;
-  std::map<std::string, Safetensors> shards;  // By real path, so that no file is read twice.
+  OpenSafetensors all;
+  std::map<std::string, OpenSafetensors> shards;  // By real path, so that no file is read twice.
   for (const auto& place : places.items()) {
     const std::string& shard_name = detail::text_from(place.value());
     try {
@@ -218,7 +228,21 @@ std::string header_of(const Ordered& tensors, const Metadata& metadata) {
 
 }  // namespace
 
+Tensor StoredTensor::load() const {
+  if (!problem.empty()) return Tensor::unavailable(problem);
+  Tensor tensor = Tensor::uninitialized(type.dtype, sizes_of(type.shape));
+  read(0, tensor.bytes());
+  return tensor;
+}
+
 Safetensors load_safetensors(const std::string& path) {
+  auto [stored, metadata] = open_safetensors(path);
+  Safetensors contents{{}, std::move(metadata)};
+  for (const auto& [name, tensor] : stored) contents.tensors.emplace(name, tensor.load());
+  return contents;
+}
+
+OpenSafetensors open_safetensors(const std::string& path) {
   try {
     return (path.ends_with(".json") ? read_sharded : read_single)(detail::InputFile(path), path);
   } catch (const Error& error) {

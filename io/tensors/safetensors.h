@@ -1,6 +1,7 @@
 // Hugging Face's safetensors format: named tensors, and text about them.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 
@@ -18,6 +19,27 @@ struct Safetensors {
   NamedTensors tensors;
   Metadata metadata;
 };
+
+/// A tensor that is still in its file, which stays open.
+struct StoredTensor {
+  TensorType type;
+  /// Reads its bytes from an offset on.
+  std::function<void(int64_t offset, std::span<std::byte> bytes)> read;
+  /// Why it cannot be read, if its dtype is one that Weft lacks.
+  std::string problem{};
+
+  /// All of it. Throws if the file has been cut short since it was opened.
+  Tensor load() const;
+};
+
+/// What the header of a safetensors file says.
+struct OpenSafetensors {
+  std::map<std::string, StoredTensor> tensors;
+  Metadata metadata;
+};
+
+/// Like `load_safetensors`, but it reads no tensor yet, so that each can be converted before the next takes memory.
+OpenSafetensors open_safetensors(const std::string& path);
 
 /// Reads a file, after checking all of its header. A path that ends in ".json" is the index of a sharded model, such as
 /// "model.safetensors.index.json", whose shards must lie in its folder or below it.

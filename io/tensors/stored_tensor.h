@@ -31,14 +31,16 @@ Integer read_integer(InputFile& file) {
   return number;
 }
 
+/// In a file any byte but 0 is true. A C++ bool must be 0 or 1.
+inline void make_bools(std::span<std::byte> bytes) {
+  for (std::byte& byte : bytes) byte = std::min(byte, std::byte{1});
+}
+
 /// Reads elements that the caller knows to be there.
 inline Tensor read_tensor(InputFile& file, DType dtype, const Sizes& sizes) {
   Tensor tensor = Tensor::uninitialized(dtype, sizes);
   file.read(tensor.bytes());
-  // In a file any byte but 0 is true. A C++ bool must be 0 or 1.
-  if (dtype == boolean) {
-    for (std::byte& byte : tensor.bytes()) byte = std::min(byte, std::byte{1});
-  }
+  if (dtype == boolean) make_bools(tensor.bytes());
   return tensor;
 }
 

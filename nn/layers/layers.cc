@@ -33,6 +33,19 @@ Linear::Linear(int64_t in, int64_t out, const Rng& rng, LinearOptions options) {
 
 Value Linear::operator()(const Located& x) const { return linear(x, weight, bias); }
 
+LoRA::LoRA(int64_t in, int64_t out, int64_t rank, const Rng& rng, LoRAOptions options)
+    : a(in, rank, rng, {false, options.dtype}),
+      b(rank, out, rng, {false, options.dtype}),
+      scale_(options.alpha ? *options.alpha / static_cast<double>(rank) : 1) {
+  require(rank > 0, "LoRA: the rank must be positive, not {}", rank);
+  b.weight.set(Tensor(options.dtype, {out, rank}));
+}
+
+Value LoRA::operator()(const Located& x) const {
+  const CallerScope caller(x);
+  return b(a(x) * scale_);
+}
+
 Conv1d::Conv1d(int64_t in, int64_t out, int64_t kernel_size, const Rng& rng, const Conv1dLayerOptions& options)
     : options_{options.stride, options.padding, options.dilation, options.groups} {
   require_groups("Conv1d", in, out, options.groups);
@@ -66,7 +79,7 @@ Embedding::Embedding(int64_t count, int64_t width, const Rng& rng, EmbeddingOpti
     padding_ = (*id + count) % count;
     for (int64_t i = 0; i < width; ++i) vectors.set(*padding_ * width + i, 0);
   }
-  weight = Parameter(vectors, "weight");
+  weight = Parameter(std::move(vectors), "weight");
 }
 
 Value Embedding::operator()(const Located& ids) const {

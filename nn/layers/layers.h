@@ -31,6 +31,31 @@ class Linear : public AffineModule {
   Value operator()(const Located& x) const;
 };
 
+struct LoRAOptions {
+  std::optional<double> alpha{};  ///< The result is scaled by `alpha / rank`. By default that is 1.
+  DType dtype = f32;
+};
+
+/// A correction of low rank to a frozen linear map: `base(x) + lora(x)`. It starts at 0. Its names are PEFT's.
+class LoRA : public Module {
+ public:
+  /// Throws unless the rank is positive.
+  LoRA(int64_t in, int64_t out, int64_t rank, const Rng& rng, LoRAOptions options = {});
+  /// From [..., in] to [..., out].
+  Value operator()(const Located& x) const;
+
+  Linear a, b;  ///< Without biases, from `in` to `rank` and on to `out`.
+
+ protected:
+  void members(Members& m) override {
+    m("lora_A", a);
+    m("lora_B", b);
+  }
+
+ private:
+  double scale_;
+};
+
 struct Conv1dLayerOptions {
   int64_t stride = 1;
   int64_t padding = 0;

@@ -1,6 +1,7 @@
 #include "weft/nn/layers/recurrence.h"
 
 #include "weft/autograd/control/scan.h"
+#include "weft/autograd/trace.h"
 #include "weft/core/graph/function.h"
 #include "weft/ops/ops.h"
 
@@ -21,6 +22,10 @@ Values gru_step(V drive, V feedback, V h) {
   return {candidate + sigmoid(a[1] + b[1]) * (h - candidate)};
 }
 
+Values cell(V drive, V feedback, const Values& states) {
+  return (states.size() == 2 ? lstm_step : gru_step)(drive, feedback, states.back());
+}
+
 /// `inputs` are those of `recur`, with a constant length.
 Values unrolled(const Values& inputs, bool reverse) {
   const Value &drive = inputs[0], &weight = inputs[1], &bias = inputs[2];
@@ -30,8 +35,7 @@ Values unrolled(const Values& inputs, bool reverse) {
   Values outputs(length);
   for (int64_t step = 0; step < length; ++step) {
     const int64_t time = reverse ? length - 1 - step : step;
-    const auto cell = states.size() == 2 ? lstm_step : gru_step;
-    states = cell(squeeze(drives[time], {0}), linear(states[0], weight, bias), states.back());
+    states = cell(squeeze(drives[time], {0}), linear(states[0], weight, bias), states);
     outputs[time] = states[0];
   }
   const Value& h = states[0];
@@ -39,64 +43,65 @@ Values unrolled(const Values& inputs, bool reverse) {
   return states;
 }
 
-/// The same as a loop, which is how a file holds a recurrence of any length.
-Values looped(const Values& inputs, bool reverse) {
-  const auto step = [&](const Values& states, const Values& drive) {
-    const auto cell = states.size() == 2 ? lstm_step : gru_step;
-    const Values next = cell(drive[0], linear(states[0], inputs[1], inputs[2]), states.back());
-    return ScanResult{next, {next[0]}};
-  };
-  auto [results, outputs] = scan(Values(inputs.begin() + 3, inputs.end()), inputs[0], step, {.reverse = reverse});
-  results.insert(results.begin(), outputs[0]);
-  return results;
+/// The last of a state and its stack.
+Value last_of(V first, V stack, bool reverse) {
+  const Dim length = stack.dim(0);
+  if (!length.may_equal(0)) return select(stack, 0, reverse ? 0 : -1);
+  const Value end = reverse ? slice(stack, 0, 1) : slice(stack, -1, {});
+  return reshaped(select(concat({unsqueeze(first, {0}), end}), 0, -1), first.shape());
 }
 
-/// A recurrence whose length is a named size, which is unrolled when a plan knows it. With `arities` it is a gradient
-/// of one: each is the input count of the op of the order before, whose inputs and then seeds it takes. Plans merge the
-/// forward steps that these repeat.
+/// The same as a loop, whose plan is as small for any length. It gives each state after each step, and then what the
+/// weight feeds back. With those at hand, the gradient repeats no product, and takes that of the weight after its loop.
 struct Recurrence {
-  static constexpr auto signature = "recurrence(inputs...) -> outputs...";
+  static constexpr auto signature = "recurrence(drive, weight, bias, states...) -> stacks...";
   bool reverse = false;
-  Sizes arities;
 
-  void fields(Fields& f) {
-    f("reverse", reverse);
-    f("arities", arities);
-  }
-
+  void fields(Fields& f) { f("reverse", reverse); }
   std::vector<TensorType> infer(const InputTypes& inputs) const {
-    std::vector<TensorType> types;
-    for (const TensorType* input : inputs) types.push_back(*input);
-    if (!arities.empty()) return {types.begin(), types.begin() + arities.back()};
-    types[2] = {types[0].dtype, {types[0].dim(0), types[3].dim(0), types[3].dim(1)}};
-    return {types.begin() + 2, types.end()};
-  }
-
-  Gradients gradient(const Backward& b) const {
-    Values inputs = b.inputs();
-    const int64_t outputs = arities.empty() ? std::ssize(inputs) - 2 : arities.back();
-    for (int64_t k = 0; k < outputs; ++k) inputs.push_back(b.dout(k).defined() ? b.dout(k) : zeros_like(b.output(k)));
-    Recurrence next = *this;
-    next.arities.push_back(std::ssize(b.inputs()));
-    return apply_all(next, inputs);
+    const TensorType& drive = *inputs[0];
+    std::vector<TensorType> stacks(inputs.size() - 3, {drive.dtype, joined({drive.dim(0)}, inputs[3]->shape)});
+    stacks.push_back(drive);
+    return stacks;
   }
 
   Values decompose(const Values& inputs) const {
-    const auto forward = inputs[0].dim(0).is_constant() ? unrolled : looped;
-    std::vector<TensorType> types;
-    for (const Value& input : inputs) types.push_back(input.type());
-    // In a graph of its own, where the inputs are independent and no op is lowered yet.
-    const auto body = [&](const Values& all) {
-      const auto first = [&](size_t order) {
-        return order < arities.size() ? all.begin() + arities[order] : all.end();
+    // In a graph of its own, where no op is lowered yet.
+    const auto loop = [&](const Values& x) {
+      const Value weight = transpose(x[1]);
+      const auto step = [&](const Values& states, const Values& drive) {
+        const Value feedback = matmul(states[0], weight) + x[2];
+        const Values next = cell(drive[0], feedback, states);
+        return ScanResult{next, followed_by(next, {feedback})};
       };
-      Values results = forward({all.begin(), first(0)}, reverse);
-      for (size_t order = 0; order < arities.size(); ++order) {
-        results = grad(results, Values(all.begin(), first(order)), Values(first(order), first(order + 1)));
-      }
-      return results;
+      return scan(Values(x.begin() + 3, x.end()), x[0], step, {.reverse = reverse}).outputs;
     };
-    return Function::of(types, body).inlined(inputs[0].graph(), inputs);
+    return Function::of(types_of(inputs), loop).inlined(inputs[0].graph(), inputs);
+  }
+
+  Gradients gradient(const Backward& b) const {
+    const size_t count = b.inputs().size() - 3;
+    const auto before = [&](size_t state) {
+      const Value first = unsqueeze(b.input(3 + state), {0}), stack = b.output(state);
+      return reshaped(reverse ? slice(concat({stack, first}), 1, {}) : slice(concat({first, stack}), 0, -1),
+                      stack.shape());
+    };
+    Values slices{b.input(0), b.output(count), before(count - 1)}, zero_states;
+    for (size_t k = 0; k <= count; ++k) {
+      if (b.dout(k).defined()) slices.push_back(b.dout(k));
+      if (k < count) zero_states.push_back(zeros_like(b.input(3 + k)));
+    }
+    const auto step = [&](Values seeds, const Values& x) {
+      auto dout = x.begin() + 3;
+      for (size_t k = 0; k < count; ++k) seeds[k] = b.dout(k).defined() ? seeds[k] + *dout++ : seeds[k];
+      const Values parts = grad(cell(x[0], x[1], Values(count, x[2])), Values(x.begin(), x.begin() + 3), seeds);
+      const Value dfeedback = dout != x.end() ? parts[1] + *dout : parts[1], dh = matmul(dfeedback, b.input(1));
+      return ScanResult{count == 2 ? Values{dh, parts[2]} : Values{dh + parts[2]}, {parts[0], dfeedback}};
+    };
+    const auto [dstates, stacks] = scan(zero_states, slices, step, {.reverse = !reverse});
+    const Value rows = flatten(stacks[1], 0, 1);
+    return followed_by({stacks[0], matmul(rows, flatten(before(0), 0, 1), {.transpose_x = true}), sum(rows, 0)},
+                       dstates);
   }
 };
 
@@ -105,7 +110,11 @@ struct Recurrence {
 Values recur(const Value& drive, const Value& weight, const Value& bias, const Values& states, bool reverse) {
   Values inputs{drive, weight, bias};
   inputs.insert(inputs.end(), states.begin(), states.end());
-  return drive.dim(0).is_constant() ? unrolled(inputs, reverse) : apply_all(Recurrence{reverse, {}}, inputs);
+  if (drive.dim(0).is_constant()) return unrolled(inputs, reverse);
+  const Values stacks = apply_all(Recurrence{reverse}, inputs);
+  Values results{stacks[0]};
+  for (size_t k = 0; k < states.size(); ++k) results.push_back(last_of(states[k], stacks[k], reverse));
+  return results;
 }
 
 }  // namespace weft::detail

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <set>
 
+#include "weft/core/graph/node.h"
 #include "weft/nn/loading.h"
 
 namespace weft::nn {
@@ -13,30 +14,24 @@ constexpr const char* version_key = "weft.checkpoint";
 constexpr const char* version = "2";
 
 /// safetensors lacks c128, so such a tensor is stored as f64 with a last axis of 2.
-Tensor retyped(const Tensor& tensor, DType dtype, Sizes sizes) {
-  Tensor result = Tensor::uninitialized(dtype, std::move(sizes));
-  std::ranges::copy(tensor.bytes(), result.bytes().begin());
-  return result;
-}
-
-Sizes in_pairs(Sizes sizes) {
-  sizes.push_back(2);
-  return sizes;
+TensorType in_pairs(TensorType type) {
+  type.shape.emplace_back(2);
+  return {f64, type.shape};
 }
 
 /// In version 1, optimizers skipped no parameter, and the moments of 16-bit weights had 16 bits.
-void migrate_version_1(NamedTensors& tensors, const NamedParameters& state) {
+void migrate_version_1(detail::StoredTensors& tensors, const NamedParameters& state) {
   std::vector<std::string> optimizers;
   for (const auto& [name, parameter] : state) {
     if (!name.ends_with(".skipped_steps") && !name.ends_with(".skipped_runs")) continue;
-    tensors.try_emplace(name, parameter.type().dtype, sizes_of(parameter.type().shape));
+    tensors.try_emplace(name, detail::as_stored(Tensor(parameter.type().dtype, sizes_of(parameter.type().shape))));
     optimizers.push_back(name.substr(0, name.rfind('.') + 1));
   }
   for (const auto& [name, parameter] : state) {
     const auto stored = tensors.find(name);
-    if (stored == tensors.end() || parameter.type().dtype != f32 || !is_half(stored->second.dtype())) continue;
+    if (stored == tensors.end() || parameter.type().dtype != f32 || !is_half(stored->second.type.dtype)) continue;
     const auto owns = [&](const std::string& optimizer) { return stored->first.starts_with(optimizer); };
-    if (std::ranges::any_of(optimizers, owns)) stored->second = stored->second.to(f32);
+    if (std::ranges::any_of(optimizers, owns)) stored->second = detail::as_stored(stored->second.load().to(f32));
   }
 }
 
@@ -65,16 +60,16 @@ NamedParameters Checkpoint::state() const {
 }
 
 void Checkpoint::save(const std::string& path) const {
-  NamedTensors tensors = detail::values_of(state());
+  NamedTensors tensors = detail::views_of(state());
   for (auto& [name, tensor] : tensors) {
-    if (tensor.dtype() == c128) tensor = retyped(tensor, f64, in_pairs(tensor.sizes()));
+    if (tensor.dtype() == c128) tensor = detail::Access::borrowed(in_pairs(tensor.type()), tensor.bytes());
   }
   save_safetensors(path, tensors, {{version_key, version}});
 }
 
 void Checkpoint::load(const std::string& path) const {
   const NamedParameters targets = state();
-  auto [tensors, metadata] = load_safetensors(path);
+  auto [tensors, metadata] = open_safetensors(path);
   require(metadata.contains(version_key), "cannot load {}: it is not a checkpoint; load_state_dict takes plain weights",
           path);
   const std::string& written = metadata[version_key];
@@ -84,9 +79,7 @@ void Checkpoint::load(const std::string& path) const {
   for (const auto& [name, parameter] : targets) {
     const auto stored = tensors.find(name);
     if (parameter.type().dtype != c128 || stored == tensors.end()) continue;
-    const Sizes sizes = sizes_of(parameter.type().shape);
-    Tensor& tensor = stored->second;
-    if (tensor.dtype() == f64 && tensor.sizes() == in_pairs(sizes)) tensor = retyped(tensor, c128, sizes);
+    if (stored->second.type == in_pairs(parameter.type())) stored->second.type = parameter.type();
   }
   detail::load_all_or_none(detail::message("cannot load {}: it is the checkpoint of another kind of run", path),
                            targets, tensors, {});

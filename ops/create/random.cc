@@ -89,8 +89,22 @@ Value random_permutation(const Graph& graph, const Rng& rng, const Dim& count, L
   return apply_op(detail::RandomPermutation{{{count}, rng.new_stream()}}, {state_in(graph, rng)});
 }
 
-Value random_categorical(const Located& logits, const Rng& rng) {
+Value random_categorical(const Located& logits, const Rng& rng, SamplingOptions options) {
+  const auto [temperature, top_k, top_p] = options;
+  require(temperature >= 0 && top_k >= 0 && top_p > 0 && top_p <= 1,
+          "random_categorical: the temperature {} and top_k {} may not be negative, and top_p {} must be in (0, 1]{}",
+          temperature, top_k, top_p, detail::at_line(logits.where));
   const CallerScope caller(logits);
+  if (temperature == 0) return argmax(logits, -1);
+  if (temperature != 1)
+    return random_categorical(cast(logits, drawn_as(logits.dtype())) / temperature, rng, {1, top_k, top_p});
+  if (top_k > 0 || top_p < 1) {
+    auto [best, places] =
+        topk(cast(logits, drawn_as(logits.dtype())), top_k > 0 ? min(top_k, logits.dim(-1)) : logits.dim(-1));
+    const Value shares = softmax(best);
+    if (top_p < 1) best = where(cumsum(shares, -1) - shares < top_p, best, -std::numeric_limits<double>::infinity());
+    return detail::pick_from_rows(places, random_categorical(best, rng));
+  }
   // The largest logit after Gumbel noise. The draw is kept off 0, where the noise is infinite.
   const Value drawn = maximum(random_uniform(logits.graph(), rng, logits.shape(), f32), 0x1p-25);
   const DType dtype = drawn_as(logits.dtype());

@@ -16,9 +16,14 @@ Value random_integers(const Graph& graph, const Rng& rng, const Shape& shape, co
                       Location where = {});
 /// The int64 numbers below `count`, in random order.
 Value random_permutation(const Graph& graph, const Rng& rng, const Dim& count, Location where = {});
-/// For each row of `logits`, an index into the last axis, drawn with the probabilities `softmax(logits)`.
-Value random_categorical(const Located& logits, const Rng& rng);
+struct SamplingOptions {
+  double temperature = 1;  ///< It divides the logits. 0 takes the largest.
+  int64_t top_k = 0;       ///< Unless it is 0, only so many of the largest logits count.
+  double top_p = 1;        ///< Of those, only the fewest largest whose probabilities add up to this.
+};
 
+/// For each row of `logits`, an index into the last axis, drawn with the probabilities `softmax(logits)`.
+Value random_categorical(const Located& logits, const Rng& rng, SamplingOptions options = {});
 /// Sets each element to 0 with the given probability, and scales the others to keep the mean.
 Value dropout(const Located& x, double probability, const Rng& rng);
 

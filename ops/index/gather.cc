@@ -76,10 +76,28 @@ struct DynamicSlice {
   }
 };
 
+struct DynamicUpdateSlice {
+  static constexpr auto signature = "dynamic_update_slice(x, update, start: index) -> y";
+  static constexpr OpTraits traits{.exact = true};
+  int64_t axis = 0;
+
+  void fields(Fields& f) { f.required("axis", axis); }
+  TensorType infer(const TensorType& x, const TensorType& update, const TensorType& start) const {
+    require_type("the update", &update, DynamicSlice{axis, update.dim(axis)}.infer(x, start));
+    return x;
+  }
+  Value decompose(const Value& x, const Value& update, const Value& start) const {
+    const Dim length = update.dim(axis);
+    // Each place is checked, so the start needs a check of its own only if there may be none.
+    const Value first = length.may_equal(0) ? checked_index(start, x.dim(axis) - length + 1) : cast(start, i64);
+    return apply_op(IndexCopy{{{axis, false}}}, {x, first + arange(x.graph(), length), update});
+  }
+};
+
 }  // namespace
 
 Gradients Gather::gradient(const Backward& b) const {
-  return {apply_op(IndexAdd{*this}, {zeros_like(b.input()), b.input(1), b.dout()})};
+  return {apply_op(IndexAdd{{*this}}, {zeros_like(b.input()), b.input(1), b.dout()})};
 }
 
 Value Gather::batch(const Batch& b) const {
@@ -90,12 +108,34 @@ Value Gather::batch(const Batch& b) const {
   return moved_axis(gather(all.x, all.index, along), along, 0);
 }
 
-Value IndexAdd::batch(const Batch& b) const {
+Value Scattering::batch(const Batch& b) const {
   const int64_t along = b.axis(axis) - 1;
-  if (!b.is_mapped(1)) return apply_op(IndexAdd{{along + 1, wraps}}, {b.mapped(0), b.inputs[1], b.mapped(2)});
+  if (!b.is_mapped(1))
+    return apply_op(b.with_attributes(Indexing{along + 1, wraps}), {b.mapped(0), b.inputs[1], b.mapped(2)});
   const EndToEnd all(b, along, wraps);
   const Value rows = reshaped(b.mapped(2), joined({b.size}, Gather{*this}.infer(*b.types[0], *b.types[1]).shape));
-  return moved_axis(reshape(index_add(all.x, all.index, moved_axis(rows, 0, along), along), all.apart), along, 0);
+  const Value y = apply_op(b.with_attributes(Indexing{along}), {all.x, all.index, moved_axis(rows, 0, along)});
+  return moved_axis(reshape(y, all.apart), along, 0);
+}
+
+Gradients IndexMax::gradient(const Backward& b) const {
+  const Value &x = b.input(0), &index = b.input(1), &rows = b.input(2), &y = b.output();
+  if (is_half(x.dtype())) return {};  // They could not count the ties.
+  const Value stays = cast(x == y, x.dtype()), wins = cast(rows == at_rows(y, index, rows), x.dtype());
+  const Value share = b.dout() / apply_op(IndexAdd{*this}, {stays, index, wins});
+  return {stays * share, {}, wins * at_rows(share, index, rows)};
+}
+
+Value IndexCopy::decompose(const Value& x, const Value& index, const Value& rows) const {
+  const int64_t along = normalize_axis(axis, x.type());
+  const Dim count = index.type().count();
+  Shape shape = x.shape();
+  shape[along] = count;
+  // For each place, the last row that goes there. Row 0 stands for none.
+  const Value last = apply_op(IndexMax{{{0, wraps}}},
+                              {zeros(x.graph(), {x.dim(along)}, i64), flatten(index), arange(x.graph(), 1, count + 1)});
+  const Value places = where(last == 0, arange(x.graph(), x.dim(along)), last - 1 + x.dim(along));
+  return reshaped(gather(concat({x, reshaped(rows, shape)}, along), places, along), x.shape());
 }
 
 Gradients TakeAlongAxis::gradient(const Backward& b) const {
@@ -120,7 +160,8 @@ Value pick_from_rows(const Value& rows, const Value& index) {
 }
 
 void register_gather_ops(OpRegistry& ops) {
-  ops.add<Gather, IndexAdd, TakeAlongAxis, AddAlongAxis, Embedding, OneHot, DynamicSlice>();
+  ops.add<DynamicUpdateSlice, IndexMax, IndexCopy, Gather, IndexAdd, TakeAlongAxis, AddAlongAxis, Embedding, OneHot,
+          DynamicSlice>();
 }
 
 }  // namespace detail
@@ -130,7 +171,19 @@ Value gather(const Operand& x, const Operand& index, int64_t axis) {
 }
 
 Value index_add(const Operand& x, const Operand& index, const Operand& rows, int64_t axis) {
-  return apply_to_operands(detail::IndexAdd{{axis}}, {x, index, rows});
+  return apply_to_operands(detail::IndexAdd{{{axis}}}, {x, index, rows});
+}
+
+Value index_max(const Operand& x, const Operand& index, const Operand& rows, int64_t axis) {
+  return apply_to_operands(detail::IndexMax{{{axis}}}, {x, index, rows});
+}
+
+Value index_copy(const Operand& x, const Operand& index, const Operand& rows, int64_t axis) {
+  return apply_to_operands(detail::IndexCopy{{{axis}}}, {x, index, rows});
+}
+
+Value dynamic_update_slice(const Operand& x, const Operand& update, const Operand& start, int64_t axis) {
+  return apply_to_operands(detail::DynamicUpdateSlice{axis}, {x, update, start});
 }
 
 Value take_along_axis(const Operand& x, const Operand& index, int64_t axis) {

@@ -28,19 +28,42 @@ struct Gather : Indexing {
   Value batch(const Batch& b) const;
 };
 
-struct IndexAdd : Indexing {
-  static constexpr auto signature = "index_add(x, index: index, rows) -> y";
-
+/// What changes x at the places that `gather` would read.
+struct Scattering : Indexing {
   TensorType infer(const TensorType& x, const TensorType& index, const TensorType& rows) const {
     // As in PyTorch, the one row of a 0-D index may keep its axis.
     const bool keeps_axis = index.rank() == 0 && rows.rank() == x.rank();
     require_type("rows", &rows, Gather{*this}.infer(x, keeps_axis ? TensorType{index.dtype, {1}} : index));
     return x;
   }
-  Gradients gradient(const Backward& b) const {
-    return {b.dout(), {}, reshaped(apply_op(Gather{*this}, {b.dout(), b.input(1)}), b.input(2).shape())};
+  /// What a value of the type of x has for each of the rows.
+  Value at_rows(const Value& like_x, const Value& index, const Value& rows) const {
+    return reshaped(apply_op(Gather{*this}, {like_x, index}), rows.shape());
   }
   Value batch(const Batch& b) const;
+};
+
+struct IndexAdd : Scattering {
+  static constexpr auto signature = "index_add(x, index: index, rows) -> y";
+
+  Gradients gradient(const Backward& b) const { return {b.dout(), {}, at_rows(b.dout(), b.input(1), b.input(2))}; }
+};
+
+struct IndexMax : Scattering {
+  static constexpr auto signature = "index_max(x, index: index, rows) -> y";
+
+  TensorType infer(const TensorType& x, const TensorType& index, const TensorType& rows) const {
+    require_kind(x, ordered);
+    return Scattering::infer(x, index, rows);
+  }
+  Gradients gradient(const Backward& b) const;
+};
+
+struct IndexCopy : Scattering {
+  static constexpr auto signature = "index_copy(x, index: index, rows) -> y";
+  static constexpr OpTraits traits{.exact = true};
+
+  Value decompose(const Value& x, const Value& index, const Value& rows) const;
 };
 
 struct TakeAlongAxis : Indexing {

@@ -76,14 +76,22 @@ const std::vector<Sample>& samples() {
 
       // Indexing
       {"gather", {any({2, 3}), indices({2, 2}, -3, 3)}, "{'axis': 1}"},
-      {"index_add", {any({3, 2}), indices({4}, -3, 3), any({4, 2})}},
+      {"index_add index_max index_copy", {any({3, 2}), indices({4}, -3, 3), any({4, 2})}},
       {"take_along_axis", {any({2, 3}), indices({2, 4}, -3, 3)}, "{'axis': 1}"},
       {"add_along_axis", {any({2, 3}), indices({2, 4}, -3, 3), any({2, 4})}, "{'axis': 1}"},
       {"embedding", {indices({2, 3}, 0, 4), any({4, 2})}},
       {"one_hot", {indices({2, 3}, 0, 4)}, "{'classes': 4}"},
       {"dynamic_slice", {any({2, 5}), indices({}, 1, 3)}, "{'axis': 1, 'length': 2}"},
 
+      {"dynamic_update_slice", {any({2, 5}), any({2, 2}), indices({}, 1, 3)}, "{'axis': 1}"},
+      {"sort", {any({3, 4})}, "{'axis': 0, 'descending': true}"},
+      {"topk argsort", {any({2, 5})}, "{'k': 2}"},
+      {"searchsorted", {{{1}, 0, 1}, any({2, 3})}},
+
       // Products and layers
+      {"dequantize_blocks", {{{2, 6}, -9, 9, i8}, any({2, 3})}},
+      {"pair_product", {{{2, 3, 4, 2}, -99, 99, i16}, {{4, 5, 2}, -99, 99, i16}}},
+      {"attention", {any({2, 2}), any({4, 2}), any({4, 2}), absent(), indices({}, 1, 2)}},
       {"matmul", {any({2, 1, 2, 3}), any({2, 3, 4})}},
       {"matmul", {any({3, 2}), any({4, 3})}, "{'transpose_x': true, 'transpose_y': true}"},
       {"matmul", {any({3}), any({2, 3, 2})}},

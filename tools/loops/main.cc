@@ -58,6 +58,7 @@ int main() {
     time_ode(true);
     time_jacobian();
     time_transforms();
+    time_lengths();
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "weft-loop-bench: %s\n", error.what());

@@ -30,5 +30,6 @@ inline Tensor waves(const Sizes& sizes, double scale, DType dtype = f32) {
 }
 
 void time_transforms();
+void time_lengths();
 
 }  // namespace weft::bench

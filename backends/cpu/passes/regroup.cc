@@ -1,4 +1,5 @@
 #include <map>
+#include <unordered_map>
 
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/products/gemm.h"
@@ -6,6 +7,8 @@
 #include "weft/backends/loops/op_nests.h"
 #include "weft/backends/matrices.h"
 #include "weft/ops/elementwise/binary_op.h"
+#include "weft/ops/elementwise/cast_op.h"
+#include "weft/ops/linalg/quantize_op.h"
 
 namespace weft::detail::cpu {
 namespace {
@@ -99,6 +102,36 @@ class AdditionMerger {
   std::vector<int64_t> writer_;  // By slot, for products only.
 };
 
+/// Whether products can read what the step widens, which is a matrix that comes from outside the plan.
+bool widens_weights(const Schedule& schedule, const Step& step) {
+  const bool has_scales = step.op.get_if<Dequantize>() != nullptr;
+  if (!has_scales && step.op.get_if<Cast>() == nullptr) return false;
+  const Array& stored = schedule.slots[step.inputs[0]].array;
+  const auto is_source = [&](SlotId input) { return schedule.slots[input].buffer != none; };
+  return step.when == Step::When::each_run && !step.traits().is_users && step.entry->key.backend == name &&
+         schedule.slots[step.outputs[0]].array.dtype == f32 && std::ranges::all_of(step.inputs, is_source) &&
+         stored.sizes.size() == 2 && std::ranges::min(stored.sizes) > 1 && (has_scales || is_half(stored.dtype)) &&
+         weight_loops(stored.dtype).widen != nullptr &&
+         (!has_scales || stored.count() / schedule.slots[step.inputs[1]].array.count() % Weights::block_granule == 0);
+}
+
+void read_weights_as_stored(Schedule& schedule) {
+  std::unordered_map<SlotId, Step*> wideners;
+  for (Step& step : schedule.steps) {
+    if (!is_product(step)) {
+      if (step.traits().nest != nullptr && widens_weights(schedule, step)) wideners[step.outputs[0]] = &step;
+    } else if (const auto found = wideners.find(step.inputs[Product::y]); found != wideners.end()) {
+      step = product_step(schedule, std::move(step));
+      step.inputs[Product::y] = found->second->inputs[0];
+      if (found->second->inputs.size() > 1) step.inputs[Product::scales] = found->second->inputs[1];
+    }
+  }
+  if (wideners.empty()) return;
+  const std::vector<int32_t> uses = schedule.use_counts();
+  std::erase_if(schedule.steps,
+                [&](const Step& step) { return wideners.contains(step.outputs[0]) && uses[step.outputs[0]] == 0; });
+}
+
 /// Packs a right operand in a step of its own, if several products, or many rows, will read it.
 class Packer {
  public:
@@ -135,12 +168,15 @@ class Packer {
     if (!is_product(step)) return nullptr;
     const MatmulOptions options = transpositions_of(step.op);
     const Array& y = array(step.inputs[Product::y]);
-    if (options.transpose_x || y.sizes.size() != 2 || y.count() == 0 || y.count() > max_packed_elements) return nullptr;
+    if (options.transpose_x || y.dtype != step.entry->key.dtype || y.sizes.size() != 2 || y.count() == 0 ||
+        y.count() > max_packed_elements)
+      return nullptr;
     return &operands_[{step.inputs[Product::y], options.transpose_y}];
   }
 
   bool repays(const Operand& operand, SlotId y) const {
     const int64_t rows = array(y).count() <= small_matrix ? least_tile_rows : 2 * least_tile_rows;
+    if (operand.rows <= operand.uses * ThinProduct::max_rows && array(y).count() > small_matrix) return false;
     return operand.uses > 1 || operand.rows >= rows * options_.threads;
   }
 
@@ -175,6 +211,7 @@ SlotId append_packing(Schedule& schedule, const PlanOptions& options, const Op& 
 
 void regroup_products(Schedule& schedule, const PlanOptions& options) {
   AdditionMerger(schedule).run();
+  read_weights_as_stored(schedule);
   Packer(schedule, options).run();
 }
 

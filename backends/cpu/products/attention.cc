@@ -51,10 +51,11 @@ class AttentionKernel {
         k_(setup.inputs[1], batch_),
         v_(setup.inputs[2], batch_),
         out_(y_, batch_),
-        mask_(setup.inputs.back(), batch_),
-        mask_input_(setup.inputs.size() - 1),
-        mask_dtype_(setup.inputs.back().dtype),
-        is_causal_(setup.op.get<Scoring>().causal),
+        mask_(setup.inputs.end()[-2], batch_),
+        mask_input_(setup.inputs.size() - 2),
+        mask_dtype_(setup.inputs.end()[-2].dtype),
+        has_offset_(setup.inputs.back().present),
+        is_causal_(has_offset_ || setup.op.get<Scoring>().causal),
         scale_(setup.op.get<Scoring>().scale.value_or(1 / std::sqrt(static_cast<double>(q_.columns)))),
         block_(std::min(q_.rows, std::clamp<int64_t>(is_causal_ ? round_up(q_.rows / 8, 16) : q_.rows, 32, 96))),
         stride_((ceil_div(k_.rows * bytes_, storage_alignment) | 1) * storage_alignment / bytes_),
@@ -124,18 +125,27 @@ class AttentionKernel {
     const std::byte *q = call.input(0) + q_.starts[head], *k = call.input(1) + k_.starts[head],
                     *v = call.input(2) + v_.starts[head];
     std::byte *weights = memory + at_.weights, *dweights = memory + at_.dweights;
-    scores_.right().pack(memory + at_.keys, k, scores_.whole().columns);
-    mix_.right().pack(memory + at_.mixed, is_backward_ ? k : v, mix_.whole().columns);
+    // How many keys the first query sees, and how many any does.
+    const int64_t offset = has_offset_ ? std::clamp(*call.input<int64_t>(mask_input_ + 1), -q_.rows, k_.rows) : 0;
+    const int64_t first_sees = is_causal_ ? offset + 1 : k_.rows, reach = std::min(first_sees - 1 + q_.rows, k_.rows);
+    // So few queries read each key once, and would not repay packing it.
+    const bool is_thin =
+        !is_backward_ && q_.rows <= ThinProduct::max_rows && q_.column == 1 && k_.column == 1 && v_.column == 1;
+    const Range keys{0, std::min(round_up(reach, scores_.panel_width()), k_.rows)};
+    if (!is_thin) scores_.right().pack(memory + at_.keys, k, keys);
+    if (!is_thin) mix_.right().pack(memory + at_.mixed, is_backward_ ? k : v, mix_.whole().columns, reach);
     if (is_backward_) {
-      backward_->dweights.right().pack(memory + at_.values, v, scores_.whole().columns);
+      backward_->dweights.right().pack(memory + at_.values, v, keys);
       std::memset(sums, 0, sum_bytes_);
     }
     for (int64_t first = part * block_; first < q_.rows; first += parts_ * block_) {
-      const Range queries{first, std::min(first + block_, q_.rows)},
-          seen{0, is_causal_ ? std::min(queries.end, k_.rows) : k_.rows};
-      scores_({.a = q, .b = memory + at_.keys, .c = weights, .is_packed = true}, {queries, {0, q_.columns}, seen},
-              nullptr);
-      ScoreBlock block{weights, queries.size(), seen.end, stride_, is_causal_ ? first + 1 : seen.end, scale_};
+      const Range queries{first, std::min(first + block_, q_.rows)};
+      const Range seen{0, std::clamp<int64_t>(first_sees - 1 + queries.end, 0, k_.rows)};
+      is_thin ? thin_.multiply_columns(
+                    {q, {k}, weights, nullptr, nullptr, q_.rows, q_.columns, seen.end, q_.row, 0, k_.row, stride_})
+              : scores_({.a = q, .b = memory + at_.keys, .c = weights, .is_packed = true},
+                        {queries, {0, q_.columns}, seen}, nullptr);
+      ScoreBlock block{weights, queries.size(), seen.end, stride_, first_sees + first, scale_};
       if (!mask_.starts.empty()) {
         block.mask = {call.input(mask_input_) + mask_.starts[head] + first * mask_.row * size_of(mask_dtype_),
                       mask_dtype_ == boolean, mask_.row, mask_.column};
@@ -150,8 +160,23 @@ class AttentionKernel {
         rows_.attend_grad(block, dweights);
         backward_->dk({dweights, q, sums, nullptr, sums}, {seen, queries, {0, k_.columns}}, memory + at_.panel);
       }
-      mix_({.a = is_backward_ ? dweights : weights, .b = memory + at_.mixed, .c = memory + at_.rows, .is_packed = true},
-           {queries, seen, mix_.whole().columns}, nullptr);
+      is_thin ? thin_.multiply_rows({weights,
+                                     {v},
+                                     memory + at_.rows,
+                                     nullptr,
+                                     nullptr,
+                                     q_.rows,
+                                     seen.end,
+                                     v_.columns,
+                                     stride_,
+                                     0,
+                                     v_.row,
+                                     v_.columns})
+              : mix_({.a = is_backward_ ? dweights : weights,
+                      .b = memory + at_.mixed,
+                      .c = memory + at_.rows,
+                      .is_packed = true},
+                     {queries, seen, mix_.whole().columns}, nullptr);
       write(call.output(0), is_backward_ ? gradients_[0] : out_, head, queries, memory + at_.rows);
     }
   }
@@ -175,12 +200,13 @@ class AttentionKernel {
   std::vector<Heads> gradients_;
   size_t mask_input_;
   DType mask_dtype_;
-  bool is_causal_;
+  bool has_offset_, is_causal_;
   double scale_;
   int64_t block_, stride_;  // The queries of a block, and the elements from one's scores to the next's.
   Gemm scores_, mix_;       // The second gives the result from v, or the gradient of q from k.
   std::optional<Backward> backward_;
   VectorRows rows_ = vector_rows(y_.dtype);
+  WeightLoops thin_ = weight_loops(y_.dtype);
   Team team_;
   int64_t parts_;  // Of each head.
   Memory at_{};
@@ -188,8 +214,8 @@ class AttentionKernel {
 };
 
 std::string unless_plain_heads(const Op& op, const InputTypes& inputs) {
-  const TensorType y = op.get<Scoring>().result(*inputs[0], *inputs[1], *inputs[2], inputs.back());
-  const bool is_backward = inputs.size() > 4;
+  const TensorType y = op.get<Scoring>().result(*inputs[0], *inputs[1], *inputs[2], inputs.end()[-2], inputs.back());
+  const bool is_backward = inputs.size() > 5;
   for (size_t i = 0; i < 3; ++i) {
     if (product(inputs[i]->shape) == 0 || product(y.shape) == 0) return "an operand is empty";
     const Dim heads = product(sub_shape(inputs[i]->shape, 0, inputs[i]->rank() - 2));

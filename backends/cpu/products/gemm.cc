@@ -27,12 +27,14 @@ int64_t packed_count(DType dtype, int64_t depth, int64_t columns) {
   return depth * round_up(columns, vector_product(dtype).lanes);
 }
 
-RightMatrix::RightMatrix(DType dtype, Offsets depths, int64_t columns, int64_t column_stride)
+RightMatrix::RightMatrix(DType dtype, Offsets depths, int64_t columns, int64_t column_stride,
+                         std::optional<DType> stored)
     : depths_(std::move(depths)),
       columns_(columns),
       column_stride_(columns == 1 ? 1 : column_stride),
       bytes_(size_of(dtype)),
-      product_(&vector_product(dtype)) {
+      product_(&vector_product(dtype)),
+      widen_(stored.value_or(dtype) != dtype ? weight_loops(*stored).widen : nullptr) {
   const int64_t stride = depth() > 1 ? depths_[1] - depths_[0] : 0;
   const auto uneven = [&](int64_t a, int64_t b) { return b - a != stride; };
   if (std::ranges::adjacent_find(depths_, uneven) == depths_.end()) depth_stride_ = stride;
@@ -42,20 +44,30 @@ int64_t RightMatrix::padded(int64_t columns) const { return (columns + product_-
 
 int64_t RightMatrix::packed_bytes() const { return round_up(depth() * padded(columns_) * bytes_, storage_alignment); }
 
-void RightMatrix::pack(std::byte* packed, const std::byte* b, Range columns) const {
-  for (int64_t first = columns.begin; first < columns.end && depth() > 0; first += product_->panel_width) {
-    pack_block(packed + first * depth() * bytes_, b, {0, depth()},
+void RightMatrix::pack(std::byte* packed, const std::byte* b, Range columns, int64_t depth) const {
+  depth = std::min(depth, this->depth());
+  for (int64_t first = columns.begin; first < columns.end && depth > 0; first += product_->panel_width) {
+    pack_block(packed + first * this->depth() * bytes_, {b}, {0, depth},
                {first, std::min(first + product_->panel_width, columns.end)});
   }
 }
 
-void RightMatrix::pack_block(std::byte* block, const std::byte* b, Range depths, Range columns) const {
+void RightMatrix::pack_block(std::byte* block, const Weights& b, Range depths, Range columns) const {
   const int64_t width = padded(columns.size()), run = depth_stride_ ? depths.size() : 1;
   // The margin's products are dropped, but stale denormals there would be slow.
   if (width != columns.size()) std::memset(block, 0, depths.size() * width * bytes_);
   const PlaneCopy copy = plane_copy(bytes_);
+  if (widen_ != nullptr) {
+    const int64_t first = depths_[depths.begin] + columns.begin * column_stride_;
+    if (depth_stride_ != 1)
+      return widen_(block, b, first, {depths.size(), columns.size(), width, 1, *depth_stride_, 1});
+    alignas(storage_alignment) std::array<std::byte, panel_block_bytes> wide;
+    widen_(wide.data(), b, first, {columns.size(), depths.size(), depths.size(), 1, column_stride_, 1});
+    return copy(block, wide.data(), {depths.size(), columns.size(), width, 1, 1, depths.size()});
+  }
   for (int64_t k = depths.begin; k < depths.end; k += run) {
-    copy(block + (k - depths.begin) * width * bytes_, b + (depths_[k] + columns.begin * column_stride_) * bytes_,
+    copy(block + (k - depths.begin) * width * bytes_,
+         b.elements + (depths_[k] + columns.begin * column_stride_) * bytes_,
          {run, columns.size(), width, 1, depth_stride_.value_or(0), column_stride_});
   }
 }
@@ -80,10 +92,11 @@ int64_t Gemm::scratch_bytes() const {
 
 void Gemm::operator()(const Operands& operands, const Block& block, std::byte* scratch) const {
   const int64_t bytes = b_.bytes_, panel = panel_width();
-  const int64_t depth_step = even_block(block.depths.size(), max_depths_, 1);
+  const int64_t depth_step =
+      even_block(block.depths.size(), max_depths_, b_.widen_ != nullptr ? Weights::block_granule : 1);
   const int64_t row_step = even_block(block.rows.size(), left_block_bytes / (depth_step * bytes), row_granule);
   const int64_t b_stride = b_.depth_stride_.value_or(0);
-  const bool reads_in_place = b_.column_stride_ == 1 && b_.depth_stride_ &&
+  const bool reads_in_place = b_.widen_ == nullptr && b_.column_stride_ == 1 && b_.depth_stride_ &&
                               (block.rows.size() <= few_rows || std::abs(b_stride) * bytes <= close_row_bytes);
   const auto packed_at = [&](int64_t column, int64_t k) {
     return operands.b + (column * b_.depth() + k * b_.padded(std::min(panel, b_.columns() - column))) * bytes;
@@ -121,7 +134,7 @@ void Gemm::operator()(const Operands& operands, const Block& block, std::byte* s
           product.b = operands.b + (b_.depths_[k] + column) * bytes;
           product.b_stride = b_stride;
         } else if (depths.size() > 0) {
-          b_.pack_block(scratch, operands.b, depths, {column, column + columns});
+          b_.pack_block(scratch, {operands.b, operands.scales, operands.block}, depths, {column, column + columns});
         }
         (by_columns_ ? b_.product_->multiply_by_columns : b_.product_->multiply)(product);
       }

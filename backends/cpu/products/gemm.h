@@ -15,16 +15,18 @@ int64_t packed_count(DType dtype, int64_t depth, int64_t columns);
 /// Packed, it is a row of panels, each contiguous and a whole number of vectors wide.
 class RightMatrix {
  public:
-  RightMatrix(DType dtype, Offsets depths, int64_t columns, int64_t column_stride);
+  /// If it is `stored` in a narrower dtype than the product's, one of its axes is contiguous.
+  RightMatrix(DType dtype, Offsets depths, int64_t columns, int64_t column_stride, std::optional<DType> stored = {});
 
   int64_t depth() const { return std::ssize(depths_); }
   int64_t columns() const { return columns_; }
   int64_t panel_width() const { return product_->panel_width; }
   int64_t packed_bytes() const;
   /// Packs the panels of these columns, which start at the start of a panel.
-  void pack(std::byte* packed, const std::byte* b, Range columns) const;
+  /// It may leave out the rows from `depth` on.
+  void pack(std::byte* packed, const std::byte* b, Range columns, int64_t depth = INT64_MAX) const;
   /// Packs some rows of one panel.
-  void pack_block(std::byte* block, const std::byte* b, Range depths, Range columns) const;
+  void pack_block(std::byte* block, const Weights& b, Range depths, Range columns) const;
 
  private:
   friend class Gemm;
@@ -35,6 +37,7 @@ class RightMatrix {
   int64_t columns_, column_stride_, bytes_;
   std::optional<int64_t> depth_stride_;  // If the depths are evenly spaced.
   const VectorProduct* product_;
+  decltype(WeightLoops::widen) widen_;
 };
 
 class Gemm {
@@ -46,6 +49,8 @@ class Gemm {
     const std::byte* bias = nullptr;
     const std::byte* addend = nullptr;  ///< It is laid out like c, and may be c.
     bool is_packed = false;             ///< `b` is what `RightMatrix::pack` made.
+    const float* scales = nullptr;      ///< As in `Weights`.
+    int64_t block = 0;
   };
   /// A part of the product. Its columns start at the start of a panel.
   struct Block {

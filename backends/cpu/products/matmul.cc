@@ -17,20 +17,25 @@ Sizes with_last(Sizes list, int64_t last) {
   return list;
 }
 
-RightMatrix right_matrix(const Matrices& m, DType dtype) {
-  return {dtype, all_offsets({m.depth}, {m.y.row}), m.columns, m.y.column};
-}
-
 /// A batch that shares y is one product with more rows.
-Gemm gemm_of(const Matrices& m, DType dtype) {
+Gemm gemm_of(const Matrices& m, DType dtype, DType stored) {
   Offsets rows = m.shares_y() ? all_offsets(with_last(m.batch, m.rows), with_last(m.x.batch, m.x.row))
                               : all_offsets({m.rows}, {m.x.row});
   Offsets result_rows = all_offsets({std::ssize(rows)}, {m.columns});
-  return {std::move(rows), all_offsets({m.depth}, {m.x.column}), right_matrix(m, dtype), std::move(result_rows)};
+  return {std::move(rows),
+          all_offsets({m.depth}, {m.x.column}),
+          {dtype, all_offsets({m.depth}, {m.y.row}), m.columns, m.y.column, stored},
+          std::move(result_rows)};
 }
 
 bool has_input(const KernelSetup& setup, size_t input) {
   return input < setup.inputs.size() && setup.inputs[input].present;
+}
+
+/// The elements of y that share a scale, if it has scales.
+int64_t block_of(const KernelSetup& setup) {
+  return has_input(setup, Product::scales) ? setup.inputs[Product::y].count() / setup.inputs[Product::scales].count()
+                                           : 0;
 }
 
 class ProductKernel {
@@ -38,7 +43,8 @@ class ProductKernel {
   ProductKernel(KernelSetup& setup, const Matrices& m)
       : dtype_(setup.outputs[0].dtype),
         bytes_(size_of(dtype_)),
-        gemm_(gemm_of(m, dtype_)),
+        block_(block_of(setup)),
+        gemm_(gemm_of(m, dtype_, setup.inputs[Product::y].dtype)),
         x_offsets_(m.shares_y() ? Offsets{0} : all_offsets(m.batch, m.x.batch)),
         y_offsets_(m.shares_y() ? Offsets{0} : all_offsets(m.batch, m.y.batch)),
         results_(gemm_.whole().rows.size() * m.columns),
@@ -46,7 +52,7 @@ class ProductKernel {
         has_addend_(has_input(setup, Product::addend)),
         is_packed_(has_input(setup, Product::panels)),
         team_(setup.threads, gemm_.work() * static_cast<double>(x_offsets_.size()), setup.threads),
-        split_(best_split(transpositions_of(setup.op).transpose_x)) {
+        split_(best_split(transpositions_of(setup.op).transpose_x, setup.inputs[Product::y].dtype)) {
     if (has_bias_ && m.columns > 1 && setup.inputs[Product::bias].strides[0] != 1) {
       gather_bias_.emplace(Sizes{m.columns}, Strides{1}, setup.inputs[Product::bias].strides, bytes_);
     }
@@ -81,10 +87,12 @@ class ProductKernel {
   enum class Split { batch, rows, columns, depths };
 
   /// Tasks share the smallest operand. Sharing the result costs most, because each needs a copy of it.
-  Split best_split(bool is_weight_gradient) const {
+  Split best_split(bool is_weight_gradient, DType stored) const {
     const auto [rows, depths, columns] = gemm_.whole();
     if (std::ssize(x_offsets_) >= team_.tasks()) return Split::batch;
-    if (x_offsets_.size() == 1 && depths.size() > 4 * std::max(rows.size(), columns.size())) return Split::depths;
+    if (stored == dtype_ && is_float(stored) && x_offsets_.size() == 1 &&
+        depths.size() > 4 * std::max(rows.size(), columns.size()))
+      return Split::depths;
     // The optimizer takes a weight by rows, so each core then updates the rows that it has in its cache.
     if (is_weight_gradient && rows.size() >= team_.tasks() * least_tile_rows) return Split::rows;
     const bool has_panels = columns.size() >= team_.tasks() * gemm_.panel_width();
@@ -108,13 +116,15 @@ class ProductKernel {
              .c = is_partial ? scratch : call.output() + result,
              .bias = is_partial ? nullptr : bias,
              .addend = is_partial || addend == nullptr ? nullptr : addend + result,
-             .is_packed = is_packed_},
+             .is_packed = is_packed_,
+             .scales = block_ > 0 ? call.input<float>(Product::scales) : nullptr,
+             .block = block_},
             block, scratch + partial_bytes_);
     }
   }
 
   DType dtype_;
-  int64_t bytes_;
+  int64_t bytes_, block_;
   Gemm gemm_;
   Offsets x_offsets_, y_offsets_;
   int64_t results_;  // Of one product.
@@ -142,22 +152,28 @@ Launch prepare_thin_product(const KernelSetup& setup, const Matrices& m) {
       (has_addend && !same_places(z.sizes, z.strides, setup.inputs[Product::addend].strides))) {
     return {};
   }
-  constexpr int64_t granule = 16;
+  constexpr int64_t granule = Weights::block_granule;
   const Team team(setup.threads, static_cast<double>(m.depth * m.columns) / 2, ceil_div(m.columns, granule));
-  const ThinProduct shape{nullptr,  nullptr, nullptr, nullptr,   nullptr,
-                          rows,     m.depth, 0,       x_rows[0], by_columns ? m.y.column : m.y.row,
-                          m.columns};
-  return [=, multiply = thin_multiply(z.dtype, by_columns), column_bytes = m.y.column * bytes](const KernelCall& call) {
+  const WeightLoops loops = weight_loops(setup.inputs[Product::y].dtype);
+  return [=, multiply = by_columns ? loops.multiply_columns : loops.multiply_rows, block = block_of(setup),
+          x_row = x_rows[0]](const KernelCall& call) {
     team.run([&](int task) {
-      const Range columns = team.share(task, shape.c_stride, granule);
-      ThinProduct p = shape;
-      p.a = call.input(Product::x);
-      p.b = call.input(Product::y) + columns.begin * column_bytes;
-      p.c = call.output() + columns.begin * bytes;
-      p.bias = has_bias ? call.input(Product::bias) + columns.begin * bytes : nullptr;
-      p.addend = has_addend ? call.input(Product::addend) + columns.begin * bytes : call.accumulates ? p.c : nullptr;
-      p.columns = columns.size();
-      multiply(p);
+      const Range columns = team.share(task, m.columns, granule);
+      const int64_t first = columns.begin * bytes;
+      multiply({call.input(Product::x),
+                {call.input(Product::y), block > 0 ? call.input<float>(Product::scales) : nullptr, block},
+                call.output() + first,
+                has_bias ? call.input(Product::bias) + first : nullptr,
+                has_addend         ? call.input(Product::addend) + first
+                : call.accumulates ? call.output() + first
+                                   : nullptr,
+                rows,
+                m.depth,
+                columns.size(),
+                x_row,
+                columns.begin * m.y.column,
+                by_columns ? m.y.column : m.y.row,
+                m.columns});
     });
   };
 }
@@ -166,6 +182,15 @@ Launch prepare_product(KernelSetup& setup) {
   const Matrices m(setup.op, setup.inputs[0], setup.inputs[1]);
   if (Launch thin = prepare_thin_product(setup, m)) return thin;
   return ProductKernel(setup, m);
+}
+
+/// Each pair is one element to a Gemm.
+Launch prepare_pair_product(KernelSetup& setup) {
+  for (Array& pairs : setup.inputs) {
+    pairs.sizes.pop_back();
+    pairs = {i32, pairs.sizes, row_major_strides(pairs.sizes), true};
+  }
+  return ProductKernel(setup, {setup.op, setup.inputs[0], setup.inputs[1]});
 }
 
 bool may_overwrite_addend(const Op& /*op*/, size_t input, size_t /*output*/) { return input == Product::addend; }
@@ -251,6 +276,7 @@ void register_matmul_kernels(KernelTable& kernels) {
   }
   kernels.add("product", name, Layout::any, vector_dtypes(),
               {prepare_product, {}, {.may_overwrite = may_overwrite_addend, .cuts = product_cuts}});
+  kernels.add("pair_product", name, Layout::row_major, {i16}, {prepare_pair_product});
   kernels.add("pack", name, Layout::any, vector_dtypes(), {prepare_pack});
 }
 

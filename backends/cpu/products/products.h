@@ -7,10 +7,11 @@
 
 namespace weft::detail::cpu {
 
-/// x * y + bias + addend. `panels`, if present, is the packed y, and is read in its place.
+/// x * y + bias + addend. `panels`, if present, is the packed y, and is read in its place. y may be stored in a
+/// narrower dtype, and int8 has `scales`.
 struct Product : MatmulOptions {
-  static constexpr auto signature = "product(x, y, bias?, addend?, panels?) -> z";
-  enum Input { x, y, bias, addend, panels, input_count };
+  static constexpr auto signature = "product(x, y, bias?, addend?, panels?, scales?) -> z";
+  enum Input { x, y, bias, addend, panels, scales, input_count };
 
   void fields(Fields& f) {
     f("transpose_x", transpose_x);
@@ -35,7 +36,8 @@ struct ProductSum {
   TensorType infer(const InputTypes& /*inputs*/) const { fail("it exists only in plans"); }
 };
 
-/// Moves additions into the products that they read, and packs the right operands that repay it.
+/// Moves additions into the products that they read, has products read weights as they are stored, and packs the right
+/// operands that repay it.
 void regroup_products(Schedule& schedule, const PlanOptions& options);
 
 /// Appends a step in which `op` packs `source` into `count` elements, and returns them. It folds if it can.

@@ -9,6 +9,7 @@
 #include "weft/backends/cpu/kernels/block_loops.h"
 #include "weft/backends/cpu/simd/simd.h"
 #include "weft/backends/cpu/simd/vector-inl.h"
+#include "weft/core/tensor/scalar.h"
 #include "weft/ops/elementwise/gelu_constants.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -94,6 +95,35 @@ using HalfWords = hn::Rebind<uint16_t, Words>;
                        hn::Add(bits, hn::Add(odd, hn::Set(words, 0x7fff))));
     hn::StoreU(hn::TruncateTo(HalfWords(), hn::ShiftRight<16>(rounded)), HalfWords(),
                static_cast<uint16_t*>(result) + i);
+  }
+}
+
+template <class From>
+void integers_to_float32(void* result, const BlockOperand* operands, int64_t count) {
+  const BlockOperand x = operands[0];
+  for (int64_t i = 0; i < count; i += lanes<float>) {
+    const auto integers = hn::LoadU(hn::Rebind<From, Tag<float>>(), x.at<From>(i));
+    if constexpr (sizeof(From) == 4) {
+      store(hn::ConvertTo(Tag<float>(), integers), static_cast<float*>(result) + i);
+    } else {
+      store(hn::ConvertTo(Tag<float>(), hn::PromoteTo(Tag<int32_t>(), integers)), static_cast<float*>(result) + i);
+    }
+  }
+}
+
+/// For the unsigned type of an integer of 8 or 16 bits.
+template <class To>
+void float32_to_integers(void* result, const BlockOperand* operands, int64_t count) {
+  const BlockOperand x = operands[0];
+  const hn::Rebind<To, Tag<float>> narrow;
+  for (int64_t i = 0; i < count; i += lanes<float>) {
+    const Vector<float> number = load(x.at<float>(i));
+    To* to = static_cast<To*>(result) + i;
+    if (hn::AllTrue(Tag<float>(), hn::Lt(hn::Abs(number), splat(0x1p31F)))) {
+      hn::StoreU(hn::TruncateTo(narrow, hn::BitCast(Words(), hn::ConvertTo(Tag<int32_t>(), number))), narrow, to);
+    } else {
+      for (int64_t k = 0; k < lanes<float>; ++k) to[k] = static_cast<To>(Scalar::truncated(x.at<float>(i)[k]));
+    }
   }
 }
 
@@ -268,6 +298,11 @@ void add_loops([[maybe_unused]] LoopTable& loops) {
   Rows<double>{loops}.add_all();
   loops[{ScalarOp::cast, f32, f64}] = widen_float32;
   loops[{ScalarOp::cast, f64, f32}] = round_to_float32;
+  loops[{ScalarOp::cast, i8, f32}] = integers_to_float32<int8_t>;
+  loops[{ScalarOp::cast, u8, f32}] = integers_to_float32<uint8_t>;
+  loops[{ScalarOp::cast, i32, f32}] = integers_to_float32<int32_t>;
+  loops[{ScalarOp::cast, f32, i8}] = loops[{ScalarOp::cast, f32, u8}] = float32_to_integers<uint8_t>;
+  loops[{ScalarOp::cast, f32, i16}] = float32_to_integers<uint16_t>;
   loops[{ScalarOp::cast, bf16, f32}] = widen_bfloat16;
   loops[{ScalarOp::cast, f32, bf16}] = round_to_bfloat16;
 #endif

@@ -21,6 +21,24 @@ struct Lookahead {
   int64_t step;
 };
 
+template <class V>
+HWY_INLINE V multiply_add(V a, V b, V sum) {
+  if constexpr (std::floating_point<Element<V>>) {
+    return hn::MulAdd(a, b, sum);
+  } else {
+#if HWY_TARGET == HWY_SCALAR
+    const int64_t pair = int64_t{int16_t(a.raw)} * int16_t(b.raw) + int64_t{a.raw >> 16} * (b.raw >> 16);
+    return hn::Add(sum, splat(static_cast<int32_t>(pair)));
+#else
+    const hn::Repartition<int16_t, Tag<int32_t>> halves;
+    V upper = splat(0);
+    const V lower =
+        hn::ReorderWidenMulAccumulate(Tag<int32_t>(), hn::BitCast(halves, a), hn::BitCast(halves, b), splat(0), upper);
+    return hn::Add(sum, hn::RearrangeToOddPlusEven(lower, upper));
+#endif
+  }
+}
+
 /// Computes `height` rows from `first` on, or as many as are left.
 /// Inlined into one function, the shapes of tile would crowd each other's addresses out of the registers.
 template <class T, int height, int vectors, bool by_columns, bool looks_ahead = false>
@@ -60,8 +78,8 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& p, int64_t first, Lookahead 
     for (int r = 0; r < height; ++r) {
 #pragma GCC unroll 4
       for (int v = 0; v < vectors; ++v) {
-        sums[r][v] = hn::MulAdd(by_columns ? load(a[r] + *offset + v * lanes<T>, count(v)) : splat(a[r][*offset]),
-                                row[v], sums[r][v]);
+        sums[r][v] = multiply_add(by_columns ? load(a[r] + *offset + v * lanes<T>, count(v)) : splat(a[r][*offset]),
+                                  row[v], sums[r][v]);
       }
     }
   }
@@ -119,7 +137,10 @@ VectorProduct product() {
 
 }  // namespace
 
-VectorProduct product_for(DType dtype) { return dtype == f32 ? product<float>() : product<double>(); }
+VectorProduct product_for(DType dtype) {
+  if (dtype == i32) return {lanes<int32_t>, max_vectors * lanes<int32_t>, multiply<int32_t, max_vectors>, nullptr};
+  return dtype == f32 ? product<float>() : product<double>();
+}
 
 }  // namespace weft::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -130,8 +151,9 @@ namespace weft::detail::cpu {
 HWY_EXPORT(product_for);
 
 const VectorProduct& vector_product(DType dtype) {
-  static const std::array tables{HWY_DYNAMIC_DISPATCH(product_for)(f32), HWY_DYNAMIC_DISPATCH(product_for)(f64)};
-  return tables[dtype == f32 ? 0 : 1];
+  static const std::array tables{HWY_DYNAMIC_DISPATCH(product_for)(f32), HWY_DYNAMIC_DISPATCH(product_for)(f64),
+                                 HWY_DYNAMIC_DISPATCH(product_for)(i32)};
+  return tables[dtype == f32 ? 0 : dtype == f64 ? 1 : 2];
 }
 
 }  // namespace weft::detail::cpu

@@ -5,6 +5,8 @@
 
 #include <hwy/foreach_target.h>
 // The rest of this file is compiled once for each instruction set.
+#include <algorithm>
+
 #include "weft/backends/cpu/kernels/summation.h"
 #include "weft/backends/cpu/simd/simd.h"
 #include "weft/backends/cpu/simd/vector-inl.h"
@@ -150,7 +152,7 @@ void attend(const ScoreBlock& block) {
   T* scores = reinterpret_cast<T*>(block.scores);
   const bool is_masked = block.mask.data != nullptr;
   const Vector<T> scale = splat(T(is_masked ? 1 : block.scale));
-  const auto seen = [&](int64_t row) { return std::min(block.seen + row, block.length); };
+  const auto seen = [&](int64_t row) { return std::clamp<int64_t>(block.seen + row, 0, block.length); };
   each_row(
       {block.rows, 1, 0},
       [&](int64_t row) HWY_ATTR {

@@ -48,15 +48,25 @@ struct PanelProduct {
   const std::byte* next_b = nullptr;  ///< Optional: the packed panel that comes next, to fetch meanwhile.
 };
 
+/// A product's operand as it is stored. Each block of int8 has a float32 scale.
+struct Weights {
+  static constexpr int64_t block_granule = 32;
+
+  const std::byte* elements;
+  const float* scales = nullptr;
+  int64_t block = 0;
+};
+
 /// c = a * b for a few rows, which reads b once, where it lies. The rows of a and c are contiguous.
 struct ThinProduct {
   static constexpr int64_t max_rows = 4;
 
-  const std::byte *a, *b;
+  const std::byte* a;
+  Weights b;
   std::byte* c;
   const std::byte *bias, *addend;  ///< As in a PanelProduct.
   int64_t rows, depth, columns;
-  int64_t a_stride, b_stride, c_stride;
+  int64_t a_stride, b_offset, b_stride, c_stride;
 };
 
 struct VectorProduct {
@@ -66,11 +76,20 @@ struct VectorProduct {
   /// Column j takes its a from j elements further on.
   void (*multiply_by_columns)(const PanelProduct& product);
 };
+/// An element of int32 stands for a pair of int16, and the product of two is that of their pairs, added up.
 const VectorProduct& vector_product(DType dtype);
 
-/// `by_columns` says which of b's axes is contiguous: each column, or each row.
-using ThinMultiply = void (*)(const ThinProduct& product);
-ThinMultiply thin_multiply(DType dtype, bool by_columns);
+/// What reads the weights of one dtype. Those that are narrower than float32 give that.
+struct WeightLoops {
+  /// For a b whose columns, or whose rows, are contiguous.
+  void (*multiply_columns)(const ThinProduct& product);
+  void (*multiply_rows)(const ThinProduct& product);
+  /// Copies contiguous rows, from an offset that is a whole number of vectors.
+  void (*widen)(std::byte* to, const Weights& from, int64_t offset, const Plane& plane);
+};
+
+/// They are null if this CPU has none.
+WeightLoops weight_loops(DType stored);
 
 /// Contiguous rows of an op's arguments, in the op's order.
 struct RowBlock {

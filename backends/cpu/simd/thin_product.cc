@@ -2,6 +2,8 @@
 #define HWY_TARGET_INCLUDE "weft/backends/cpu/simd/thin_product.cc"
 #include <hwy/foreach_target.h>
 // The rest of this file is compiled once for each instruction set.
+#include <cstring>
+
 #include "weft/backends/cpu/simd/simd.h"
 #include "weft/backends/cpu/simd/vector-inl.h"
 
@@ -27,8 +29,7 @@ HWY_INLINE auto sum_of_blocks(D /*d*/, hn::Vec<D> v) {
 
 /// The sum of each vector's lanes, which takes fewer shuffles for four than for each alone.
 template <class T>
-HWY_INLINE std::array<T, group> sums_of(const std::array<Vector<T>, group>& v) {
-  std::array<T, group> sums;
+HWY_INLINE void store_sums(const Vector<T>* v, T* sums) {
 #if HWY_TARGET == HWY_SCALAR
   for (int k = 0; k < group; ++k) sums[k] = sum_of(v[k]);
 #else
@@ -36,105 +37,163 @@ HWY_INLINE std::array<T, group> sums_of(const std::array<Vector<T>, group>& v) {
   const auto paired = [d](Vector<T> a, Vector<T> b)
                           HWY_ATTR { return hn::Add(hn::InterleaveLower(d, a, b), hn::InterleaveUpper(d, a, b)); };
   if constexpr (sizeof(T) == 4) {
-    hn::StoreU(sum_of_blocks(d, paired(paired(v[0], v[2]), paired(v[1], v[3]))), hn::Full128<T>(), sums.data());
+    hn::StoreU(sum_of_blocks(d, paired(paired(v[0], v[2]), paired(v[1], v[3]))), hn::Full128<T>(), sums);
   } else {
-    hn::StoreU(sum_of_blocks(d, paired(v[0], v[1])), hn::Full128<T>(), sums.data());
-    hn::StoreU(sum_of_blocks(d, paired(v[2], v[3])), hn::Full128<T>(), sums.data() + 2);
+    hn::StoreU(sum_of_blocks(d, paired(v[0], v[1])), hn::Full128<T>(), sums);
+    hn::StoreU(sum_of_blocks(d, paired(v[2], v[3])), hn::Full128<T>(), sums + 2);
   }
 #endif
-  return sums;
 }
 
-/// Writes `count` sums, with what is added to them.
-template <class T>
-HWY_INLINE void finish(const ThinProduct& p, int64_t row, int64_t column, std::array<T, group> sums, int64_t count) {
-  const int64_t at = row * p.c_stride + column;
-  const auto add = [&](const std::byte* terms, int64_t first) {
-    for (int64_t k = 0; terms != nullptr && k < count; ++k) sums[k] += reinterpret_cast<const T*>(terms)[first + k];
-  };
-  add(p.bias, column);
-  add(p.addend, at);
-  for (int64_t k = 0; k < count; ++k) reinterpret_cast<T*>(p.c)[at + k] = sums[k];
-}
-
-/// Each result is the dot product of two contiguous runs.
-template <class T, int rows>
-void multiply_columns(const ThinProduct& product) {
-  const ThinProduct p = product;
-  const T* a = reinterpret_cast<const T*>(p.a);
-  for (int64_t column = 0; column < p.columns; column += group) {
-    std::array<const T*, group> b;
-    std::array<std::array<Vector<T>, group>, rows> sums;
-#pragma GCC unroll 4
-    for (int k = 0; k < group; ++k) {
-      b[k] = reinterpret_cast<const T*>(p.b) + std::min(column + k, p.columns - 1) * p.b_stride;
-#pragma GCC unroll 4
-      for (int r = 0; r < rows; ++r) sums[r][k] = splat(T(0));
+/// At most `count` stored elements as a vector of T, before any scale.
+template <class T, class Stored>
+HWY_INLINE Vector<T> widened(const Stored* from, int64_t count = lanes<T>) {
+  if constexpr (std::same_as<Stored, T>) {
+    return load(from, count);
+  } else {
+    const hn::Rebind<Stored, Tag<T>> narrow;
+    std::array<Stored, lanes<T>> rest{};
+    if (HWY_UNLIKELY(count < lanes<T>))
+      from = static_cast<Stored*>(std::memcpy(rest.data(), from, std::max<int64_t>(count, 0) * sizeof(Stored)));
+    if constexpr (std::same_as<Stored, int8_t>) {
+      return hn::ConvertTo(Tag<T>(), hn::PromoteTo(hn::RebindToSigned<Tag<T>>(), hn::LoadU(narrow, from)));
+    } else {
+      return hn::PromoteTo(Tag<T>(), hn::LoadU(narrow, from));
     }
-    const auto step = [&](int64_t i, int64_t count) __attribute__((always_inline)) {
+  }
+}
+
+/// Calls `use(i, vector)` along a contiguous run of weights.
+template <class T, class Stored, class Use>
+HWY_INLINE void along_run(const Weights& weights, int64_t offset, int64_t count, const Use& use) {
+  const Stored* run = reinterpret_cast<const Stored*>(weights.elements) + offset;
+  if constexpr (std::same_as<Stored, int8_t>) {
+    const float* scale = weights.scales + offset / weights.block;
+    for (int64_t i = 0, end = weights.block - offset % weights.block; i < count; end += weights.block, ++scale) {
+      for (; i < std::min(end, count); i += lanes<T>) use(i, hn::Mul(widened<T>(run + i), splat(*scale)));
+    }
+  } else {
+    for (int64_t i = 0; i < count; i += lanes<T>) use(i, widened<T>(run + i, count - i));
+  }
+}
+
+template <class T, class Stored>
+void widen(std::byte* to, const Weights& from, int64_t offset, const Plane& plane) {
+  for (int64_t row = 0; row < plane.rows; ++row) {
+    T* target = reinterpret_cast<T*>(to) + row * plane.to_row;
+    along_run<T, Stored>(from, offset + row * plane.from_row, plane.columns,
+                         [&](int64_t i, Vector<T> v) HWY_ATTR { store(v, target + i, plane.columns - i); });
+  }
+}
+
+/// What is added to at most `count` results.
+template <class T>
+HWY_INLINE Vector<T> start_of(const ThinProduct& p, int64_t row, int64_t column, int64_t count) {
+  const Vector<T> bias = p.bias != nullptr ? load(reinterpret_cast<const T*>(p.bias) + column, count) : splat(T(0));
+  if (p.addend == nullptr) return bias;
+  return hn::Add(bias, load(reinterpret_cast<const T*>(p.addend) + row * p.c_stride + column, count));
+}
+
+/// The dot products of one row of a with `width` columns of b. Further rows find those in the cache.
+template <class T, class Stored, int width>
+HWY_INLINE void dot_products(const ThinProduct& p, const T* a, int64_t first, bool prefetches, T* results) {
+  constexpr int64_t stretch =
+      std::same_as<Stored, int8_t> ? Weights::block_granule : std::max<int64_t>(64 / sizeof(Stored), lanes<T>);
+  const Stored* b = reinterpret_cast<const Stored*>(p.b.elements) + first;
+  const int64_t stride = p.b_stride, depth = p.depth;
+  std::array<Vector<T>, width> sums;
+#pragma GCC unroll 8
+  for (int k = 0; k < width; ++k) sums[k] = splat(T(0));
+  const float* scales = p.b.scales != nullptr ? p.b.scales + first / p.b.block : nullptr;
+  const int64_t scale_stride = scales != nullptr ? stride / p.b.block : 0;
+  // The next columns are fetched in the order in which they lie.
+  const Stored* ahead = b + 2 * width * stride;
+  int64_t i = 0;
+  for (int64_t block_end = p.b.block; i + stretch <= depth; i += stretch, ahead += width * stretch) {
+    if (std::same_as<Stored, int8_t> && i == block_end) block_end += p.b.block, ++scales;
+#pragma GCC unroll 8
+    for (int k = 0; k < width; ++k) {
+      if (prefetches && k * stretch * sizeof(Stored) % 64 == 0) __builtin_prefetch(ahead + k * stretch, 0, 2);
+      Vector<T> sum = std::same_as<Stored, int8_t> ? splat(T(0)) : sums[k];
 #pragma GCC unroll 4
-      for (int k = 0; k < group; ++k) {
-        __builtin_prefetch(b[k] + group * p.b_stride + i, 0, 2);
-        const Vector<T> weights = load(b[k] + i, count);
-#pragma GCC unroll 4
-        for (int r = 0; r < rows; ++r)
-          sums[r][k] = hn::MulAdd(load(a + r * p.a_stride + i, count), weights, sums[r][k]);
+      for (int64_t j = 0; j < stretch; j += lanes<T>)
+        sum = hn::MulAdd(load(a + i + j), widened<T>(b + k * stride + i + j), sum);
+      sums[k] = std::same_as<Stored, int8_t> ? hn::MulAdd(sum, splat(T(scales[k * scale_stride])), sums[k]) : sum;
+    }
+  }
+  for (; !std::same_as<Stored, int8_t> && i < depth; i += lanes<T>) {
+#pragma GCC unroll 8
+    for (int k = 0; k < width; ++k)
+      sums[k] = hn::MulAdd(load(a + i, depth - i), widened<T>(b + k * stride + i, depth - i), sums[k]);
+  }
+  if constexpr (width == 1) {
+    *results = sum_of(sums[0]);
+  } else {
+#pragma GCC unroll 2
+    for (int k = 0; k < width; k += group) store_sums<T>(&sums[k], results + k);
+  }
+}
+
+template <class T, class Stored>
+void multiply_columns(const ThinProduct& p) {
+  constexpr int64_t width = 2 * group, chunk = 64, in_cache = 256 << 10;
+  const bool is_large = p.columns * p.depth * int64_t{sizeof(Stored)} > in_cache / 4;
+  std::array<std::array<T, chunk>, ThinProduct::max_rows> results;
+  for (int64_t start = 0; start < p.columns; start += chunk) {
+    const int64_t count = std::min(chunk, p.columns - start);
+    for (int64_t j = 0, taken = 0; j < count; j += taken) {
+      taken = count - j >= width ? width : count - j >= group ? group : 1;
+      for (int64_t r = 0; r < p.rows; ++r) {
+        const T* a = reinterpret_cast<const T*>(p.a) + r * p.a_stride;
+        const int64_t first = p.b_offset + (start + j) * p.b_stride;
+        taken == width&& is_large&& r == 0 ? dot_products<T, Stored, width>(p, a, first, true, &results[r][j])
+        : taken == width                   ? dot_products<T, Stored, width>(p, a, first, false, &results[r][j])
+        : taken == group                   ? dot_products<T, Stored, group>(p, a, first, false, &results[r][j])
+                                           : dot_products<T, Stored, 1>(p, a, first, false, &results[r][j]);
       }
-    };
-    int64_t i = 0;
-    for (; i + lanes<T> <= p.depth; i += lanes<T>) step(i, lanes<T>);
-    if (i < p.depth) step(i, p.depth - i);
-#pragma GCC unroll 4
-    for (int r = 0; r < rows; ++r) {
-      if (column + group <= p.columns) {
-        finish<T>(p, r, column, sums_of<T>(sums[r]), group);
-      } else {
-        finish<T>(p, r, column, sums_of<T>(sums[r]), p.columns - column);
+    }
+    for (int64_t r = 0; r < p.rows; ++r) {
+      for (int64_t j = 0; j < count; j += lanes<T>) {
+        store(hn::Add(load(&results[r][j], count - j), start_of<T>(p, r, start + j, count - j)),
+              reinterpret_cast<T*>(p.c) + r * p.c_stride + start + j, count - j);
       }
     }
   }
 }
 
-/// Adds a few rows of b at a time into the results, which stay in the first cache.
-template <class T, int rows>
+/// Adds each row of b into the results, which stay in the first cache.
+template <class T, class Stored>
 void multiply_rows(const ThinProduct& product) {
   const ThinProduct p = product;
-  const T *a = reinterpret_cast<const T*>(p.a), *b = reinterpret_cast<const T*>(p.b);
-  T* c = reinterpret_cast<T*>(p.c);
-  for (int64_t r = 0; r < rows; ++r) {
-    for (int64_t column = 0; column < p.columns; column += group)
-      finish<T>(p, r, column, {}, std::min<int64_t>(group, p.columns - column));
+  const auto results = [&](int64_t r) { return reinterpret_cast<T*>(p.c) + r * p.c_stride; };
+  for (int64_t r = 0; r < p.rows; ++r) {
+    for (int64_t j = 0; j < p.columns; j += lanes<T>)
+      store(start_of<T>(p, r, j, p.columns - j), results(r) + j, p.columns - j);
   }
-  const auto add_rows = [&]<int height>(int64_t first) __attribute__((always_inline)) {
-    for (int64_t j = 0; j < p.columns; j += lanes<T>) {
-#pragma GCC unroll 4
-      for (int r = 0; r < rows; ++r) {
-        Vector<T> sum = load(c + r * p.c_stride + j, p.columns - j);
-#pragma GCC unroll 4
-        for (int k = 0; k < height; ++k) {
-          sum = hn::MulAdd(splat(a[r * p.a_stride + first + k]), load(b + (first + k) * p.b_stride + j, p.columns - j),
-                           sum);
-        }
-        store(sum, c + r * p.c_stride + j, p.columns - j);
-      }
+  for (int64_t k = 0; k < p.depth; ++k) {
+    for (int64_t r = 0; r < p.rows; ++r) {
+      const Vector<T> factor = splat(reinterpret_cast<const T*>(p.a)[r * p.a_stride + k]);
+      along_run<T, Stored>(p.b, p.b_offset + k * p.b_stride, p.columns,
+                           [&, c = results(r)](int64_t j, Vector<T> v) HWY_ATTR {
+                             store(hn::MulAdd(factor, v, load(c + j, p.columns - j)), c + j, p.columns - j);
+                           });
     }
-  };
-  int64_t k = 0;
-  for (; k + group <= p.depth; k += group) add_rows.template operator()<group>(k);
-  for (; k < p.depth; ++k) add_rows.template operator()<1>(k);
-}
-
-template <class T, bool by_columns, int rows = ThinProduct::max_rows>
-void multiply_thin(const ThinProduct& p) {
-  if constexpr (rows > 1) {
-    if (p.rows < rows) return multiply_thin<T, by_columns, rows - 1>(p);
   }
-  by_columns ? multiply_columns<T, rows>(p) : multiply_rows<T, rows>(p);
 }
 
-ThinMultiply thin_multiply_for(DType dtype, bool by_columns) {
-  if (dtype == f32) return by_columns ? multiply_thin<float, true> : multiply_thin<float, false>;
-  return by_columns ? multiply_thin<double, true> : multiply_thin<double, false>;
+template <class T, class Stored>
+WeightLoops loops_of() {
+  return {multiply_columns<T, Stored>, multiply_rows<T, Stored>, widen<T, Stored>};
+}
+
+WeightLoops weight_loops_for(DType stored) {
+  // Without vectors, Highway's conversion of float16 loses infinities.
+#if HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+  if (stored == f16) return loops_of<float, hwy::float16_t>();
+  if (stored == bf16) return loops_of<float, hwy::bfloat16_t>();
+  if (stored == i8) return loops_of<float, int8_t>();
+#endif
+  return stored == f32 ? loops_of<float, float>() : stored == f64 ? loops_of<double, double>() : WeightLoops{};
 }
 
 }  // namespace
@@ -144,11 +203,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace weft::detail::cpu {
 
-HWY_EXPORT(thin_multiply_for);
+HWY_EXPORT(weight_loops_for);
 
-ThinMultiply thin_multiply(DType dtype, bool by_columns) {
-  return HWY_DYNAMIC_DISPATCH(thin_multiply_for)(dtype, by_columns);
-}
+WeightLoops weight_loops(DType stored) { return HWY_DYNAMIC_DISPATCH(weight_loops_for)(stored); }
 
 }  // namespace weft::detail::cpu
 #endif

@@ -33,7 +33,7 @@ Launch prepare_weight(KernelSetup& setup) {
       for (int64_t first = share.begin * panel; first < share.end * panel; first += panel) {
         const int64_t width = std::min(panel, component / depth - first);
         std::byte* packed = all_taps + first * depth * taps * bytes;
-        matrix.pack_block(packed, call.input(0) + first_tap * bytes, {0, depth * taps},
+        matrix.pack_block(packed, {call.input(0) + first_tap * bytes}, {0, depth * taps},
                           {first, std::min(first + panel, columns)});
         transform({call.output() + first * depth * bytes,
                    {.down = patch_side * component, .across = component, .next = width},

@@ -57,7 +57,8 @@ struct NestMemory {
 Launch run_nest(KernelSetup& setup, const Nest& nest, const NestMemory& memory);
 
 /// Adds up arrays of `count` elements that follow each other.
-Launch add_up_parts(KernelSetup& setup, const Memory& to, const Memory& from, int64_t parts, int64_t count);
+Launch add_up_parts(KernelSetup& setup, const Memory& to, const Memory& from, int64_t parts, int64_t count,
+                    ScalarOp op = ScalarOp::add);
 
 Launch prepare_scatter(KernelSetup& setup);
 

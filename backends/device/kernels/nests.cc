@@ -198,9 +198,10 @@ Launch run_nest(KernelSetup& setup, const Nest& nest, const NestMemory& memory) 
   return launches.size() == 1 ? launches[0] : in_sequence(std::move(launches));
 }
 
-Launch add_up_parts(KernelSetup& setup, const Memory& to, const Memory& from, int64_t parts, int64_t count) {
+Launch add_up_parts(KernelSetup& setup, const Memory& to, const Memory& from, int64_t parts, int64_t count,
+                    ScalarOp op) {
   Nest nest{{parts, count}};
-  nest.accumulate(nest.access(0, to.dtype, {0, 1}), nest.load(nest.access(0, from.dtype, {count, 1})), ScalarOp::add);
+  nest.accumulate(nest.access(0, to.dtype, {0, 1}), nest.load(nest.access(0, from.dtype, {count, 1})), op);
   return run_nest(setup, nest, {{from}, {to}});
 }
 

@@ -24,7 +24,7 @@ Launch merge_copies(KernelSetup& setup, ScalarOp op, const Memory& copies, int64
   if (parts > 0) total = nest.compute(op, y.dtype, {total, nest.load(nest.access(1, y.dtype, y.strides))});
   nest.store(nest.access(0, y.dtype, y.strides), total);
   Launch last = run_nest(setup, nest, {{Memory::input(setup, 0), merged}, {Memory::output(setup)}});
-  return parts > 1 ? in_sequence({add_up_parts(setup, merged, copies, parts, y.count()), last}) : last;
+  return parts > 1 ? in_sequence({add_up_parts(setup, merged, copies, parts, y.count(), op), last}) : last;
 }
 
 }  // namespace
@@ -78,8 +78,11 @@ Launch prepare_scatter(KernelSetup& setup) {
   source.text(accumulation(term.op, term.dtype, message("values[{}]", pick[0])));
   source.text("totals[at * step] = total, totals[excesses + at * step] = excess;");
   source.text("}");
-  return in_sequence({fill_with_zeros(setup, copies, 2 * parts * count), source.finish(),
-                      merge_copies(setup, term.op, copies, parts)});
+  Nest filling{{2 * parts * count}};
+  filling.store(filling.access(0, term.dtype, {1}), filling.add(identity_of(term.op, term.dtype)));
+  const Launch clear = term.op == ScalarOp::add ? fill_with_zeros(setup, copies, filling.count())
+                                                : run_nest(setup, filling, {{}, {copies}});
+  return in_sequence({clear, source.finish(), merge_copies(setup, term.op, copies, parts)});
 }
 
 }  // namespace weft::detail::device

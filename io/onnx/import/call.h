@@ -138,6 +138,10 @@ inline Value as_scalar(V x) { return reshaped(x, {}); }
 inline Value along(V x, int64_t axis, int64_t rank) {
   return reshaped(x, joined({x.type().count()}, Shape(rank - axis - 1, 1)));
 }
+/// 8-bit integers less their zero point, which may be absent, as int16.
+Value centred_integers(V x, V zero_point);
+/// The product of such matrices, in int32.
+Value integer_product(V x, V y);
 Value softsign(V x);
 /// The pth root of the sum of the pth powers of magnitudes.
 Value lp_norm(V x, int64_t p, const Axes& axes, bool keepdim);

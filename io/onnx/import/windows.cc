@@ -94,6 +94,28 @@ Value convolution(C c) {
   return convolved(c[0], c[1], c.optional(2), windows_of(c, kernel_of_weight(c)), c.integer("group", 1));
 }
 
+/// A product of each window's elements with each group's weights.
+Value integer_convolution(C c) {
+  const Windows windows = windows_of(c, kernel_of_weight(c));
+  const int64_t groups = c.integer("group", 1), axes = std::ssize(windows);
+  require(groups > 0 && c[0].dim(1).may_equal(c[1].dim(1) * groups), "the weight {} does not fit {} in {} groups",
+          c[1].type(), c[0].type(), groups);
+  Value x = padded(centred_integers(c[0], c.optional(2)), windows);
+  Axes order{0, 1};
+  Shape result{x.dim(0), c[1].dim(0)};
+  for (int64_t k = 0; k < axes; ++k) {
+    x = gather(x, windows[k].places(x.graph(), c[0].dim(2 + k)), 2 + 2 * k);
+    order.insert(order.begin() + 2 + k, 3 + 2 * k);
+    order.push_back(2 + 2 * k);
+    result.push_back(x.dim(2 + 2 * k));
+  }
+  const Value weight = centred_integers(c[1], c.has(3) ? along(c[3], 0, c[1].rank()) : Value());
+  const Value rows = reshape(weight, {groups, weight.dim(0) / groups, -1});
+  const Value columns =
+      reshape(transpose(x, order), {x.dim(0), groups, rows.dim(2), product(sub_shape(result, 2, 2 + axes))});
+  return reshape(transpose(integer_product(transpose(columns), transpose(rows))), result);
+}
+
 Value transposed_convolution(C c) {
   V x = c[0], weight = c[1];
   Windows windows = listed_windows(c, kernel_of_weight(c));
@@ -195,6 +217,7 @@ class Pool {
 
 void add_windows(Converters& table) {
   table.add("Conv", convolution);
+  table.add("ConvInteger", integer_convolution);
   table.add_composed("ConvTranspose", transposed_convolution);
   table.add_composed("AveragePool", [](C c) { return Pool(c).average(c.flag("count_include_pad")); });
   table.add("MaxPool", [](C c) {

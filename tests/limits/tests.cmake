@@ -1,0 +1,1 @@
+weft_program(peak-memory limits/programs/memory.cc)

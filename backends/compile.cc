@@ -5,11 +5,17 @@
 #include "weft/backends/cuda/cuda.h"
 #include "weft/backends/onednn/onednn.h"
 #include "weft/backends/xpu/xpu.h"
+#include "weft/ops/index/subscript.h"
 
 namespace weft {
 namespace {
 
 constexpr int max_threads = 1024;
+
+Tensor computed_from(const Tensor& tensor, const std::function<Value(const Value&)>& build) {
+  const Value x = Graph().input("tensor", tensor.dtype(), tensor.type().shape);
+  return compile({x}, {build(x)}, {.backend = Backend::cpu, .optimizations = {.machine_code = false}})(tensor)[0];
+}
 
 KernelRegistry builtin_kernels() {
   KernelRegistry registry;
@@ -51,5 +57,13 @@ Program compile(const Values& inputs, const Values& outputs, const CompileOption
 }
 
 Tensor evaluate(const Value& value, const CompileOptions& options) { return compile({}, {value}, options)()[0]; }
+
+const Tensor Tensor::operator[](const Subscript& subscript) const {
+  return computed_from(*this, [&](const Value& x) { return x[subscript]; });
+}
+
+Tensor updated(const Tensor& x, const Subscript& subscript, const Operand& value) {
+  return computed_from(x, [&](const Value& same) { return updated({same, subscript.where}, subscript, value); });
+}
 
 }  // namespace weft

@@ -4,6 +4,8 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(hwy 1.0 REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
+# libzip's own package file insists on its command-line tools.
+find_library(WEFT_ZIP_LIBRARY zip REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 set(weft_floors core ops backends autograd io nn)
@@ -21,7 +23,7 @@ weft_configure(weft)
 weft_precompile(weft <weft/core/plan/schedule.h> <weft/ops/builtin.h>)
 set_target_properties(weft PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${weft_include_dir}>)
-target_link_libraries(weft PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen> hwy::hwy spdlog::spdlog
+target_link_libraries(weft PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen> hwy::hwy spdlog::spdlog ${WEFT_ZIP_LIBRARY}
                                    $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> OpenMP::OpenMP_CXX)
 # Our Eigen has a namespace of its own, so that it cannot collide with a user's of another version or other flags.
 target_compile_definitions(weft PRIVATE Eigen=WeftEigen EIGEN_DONT_PARALLELIZE)
@@ -55,7 +57,7 @@ endfunction()
 weft_sources(core/*.cc core/*/*.cc core/*/*/*.cc ops/*.cc ops/*/*.cc backends/*.cc backends/loops/*.cc autograd/*.cc
              autograd/*/*.cc io/*.cc io/tensors/*.cc io/graph/*.cc io/c/*.cc nn/*.cc nn/*/*.cc)
 weft_sources(backends/cpu/*.cc backends/cpu/nests/*.cc backends/cpu/passes/*.cc backends/machine/*.cc backends/scalars/*.cc)
-weft_sources(INNER_LOOPS backends/cpu/kernels/*.cc backends/cpu/products/*.cc backends/cpu/simd/*.cc
+weft_sources(INNER_LOOPS backends/cpu/kernels/*.cc backends/cpu/linalg/*.cc backends/cpu/products/*.cc backends/cpu/simd/*.cc
              backends/cpu/winograd/*.cc)
 # Vector loops are built for AVX-512, AVX2 and the baseline. Their loops index fixed-size vectors, which rules out SVE.
 target_compile_definitions(weft PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
@@ -65,6 +67,13 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_include_directories(weft SYSTEM PRIVATE ${WEFT_XBYAK_INCLUDE_DIR})
   target_compile_definitions(weft PRIVATE Xbyak=WeftXbyak)
   weft_sources(backends/machine/x86/*.cc)
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(WEFT_VIXL REQUIRED vixl)
+  target_include_directories(weft SYSTEM PRIVATE ${WEFT_VIXL_INCLUDE_DIRS})
+  target_compile_options(weft PRIVATE ${WEFT_VIXL_CFLAGS_OTHER})
+  target_link_libraries(weft PRIVATE ${WEFT_VIXL_LINK_LIBRARIES})
+  weft_sources(backends/machine/arm/*.cc)
 else()
   weft_sources(backends/machine/other/*.cc)
 endif()

@@ -98,6 +98,11 @@ InputFile::InputFile(const std::string& path) : file_(nullptr, std::fclose) {
   require(!is_pointer, "it is a Git LFS pointer, not the file itself. Fetch that with `git lfs pull`");
 }
 
+InputFile::InputFile(std::span<char> bytes)
+    : file_(fmemopen(bytes.data(), bytes.size(), "rb"), std::fclose), remaining_(std::ssize(bytes)) {
+  require_success(file_ != nullptr);
+}
+
 void InputFile::read(std::span<std::byte> bytes) {
   if (!bytes.empty() && std::fread(bytes.data(), bytes.size(), 1, file_.get()) != 1) {
     require_success(std::ferror(file_.get()) == 0);

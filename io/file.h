@@ -20,6 +20,8 @@ class InputFile {
  public:
   /// Throws if it is a Git LFS pointer, which a clone holds in place of a large file.
   explicit InputFile(const std::string& path);
+  /// Reads bytes in memory, which must outlive it, as if they were a file.
+  explicit InputFile(std::span<char> bytes);
 
   /// The bytes that are not read yet.
   int64_t remaining() const { return remaining_; }

@@ -1,6 +1,7 @@
 // The public part of this floor.
 #pragma once
 
+#include "weft/nn/ctc.h"
 #include "weft/nn/layers/attention.h"
 #include "weft/nn/layers/layers.h"
 #include "weft/nn/layers/norms.h"

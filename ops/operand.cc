@@ -70,7 +70,19 @@ Value as_value(const Graph& graph, const Op& op, const Content& operand, DType d
   return std::visit(cases, operand);
 }
 
+/// A node that only holds its inputs, and is never computed.
+struct Operands {
+  static constexpr auto signature = "operands(values...) -> y";
+  static constexpr OpTraits traits{.exact = true};
+  TensorType infer(const InputTypes& inputs) const { return *inputs[0]; }
+};
+
 }  // namespace
+
+Values detail::operand_values(std::initializer_list<Operand> operands) {
+  const Value holder = apply_to_operands(Operands(), operands);
+  return values_of(holder.graph(), producer(holder).inputs);
+}
 
 Value apply_to_operands(const Op& op, std::initializer_list<Operand> operands) {
   const auto is_index = [&](const Operand& operand) {

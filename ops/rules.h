@@ -13,11 +13,15 @@ namespace weft::detail {
 Value reshaped(const Value& x, const Shape& shape);
 /// Whether the number survives conversion to the dtype, but for the rounding of floats.
 bool holds(DType dtype, const Scalar& number);
+/// The operands as Values, with the dtypes that they would adopt in an op.
+Values operand_values(std::initializer_list<Operand> operands);
 /// The real number that every element of `x` is known to be, if there is one.
 std::optional<double> fill_of(const Value& x);
 
 /// The constant that `combine` makes of two floats without axes, if both are known. Otherwise Value().
 Value folded(const Value& x, const Value& y, double (*combine)(double, double));
+/// The index as int64. Looking it up makes the run fail unless it lies in [0, size).
+Value checked_index(const Value& index, const Dim& size);
 /// `take_along_axis` on the last axis, for one index in each row that may not be negative.
 Value pick_from_rows(const Value& rows, const Value& index);
 /// For each element, the product of the others in its row. It divides by nothing, so zeros are ordinary to any order.
@@ -30,6 +34,8 @@ Value centred(const Value& x, const Axes& axes);
 Value countable(const Located& x);
 /// The sum in the dtype of x, whatever that is.
 Value wrapping_sum(const Value& x, const Axes& axes, bool keepdim);
+/// The weight that the cubic interpolation of Keys gives a neighbour at a distance.
+Value cubic_weight(const Value& d, double a);
 /// The order of axes that undoes `perm`.
 Axes inverse_permutation(const Axes& perm);
 

@@ -82,7 +82,7 @@ TracedScalar TracedScalar::with(Binary op, T other) const {
     case Binary::divide: return TracedScalar(a / b);
     case Binary::pow: return TracedScalar(weft::pow(a, b));
     case Binary::atan2: return TracedScalar(weft::atan2(a, b));
-    default: return TracedScalar(norm(vector_of(std::array{*this, other})));
+    default: return TracedScalar(weft::hypot(a, b));
   }
   // clang-format on
 }

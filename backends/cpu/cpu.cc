@@ -52,6 +52,8 @@ BackendDef register_backend(KernelTable& kernels) {
   register_adam_kernel(kernels);
   register_attention_kernels(kernels);
   register_conv_kernels(kernels);
+  register_factor_kernels(kernels);
+  register_fourier_kernels(kernels);
   register_index_kernels(kernels);
   register_matmul_kernels(kernels);
   register_movement_kernels(kernels);

@@ -24,6 +24,8 @@ void patch_parameters(Schedule& schedule);
 void register_adam_kernel(KernelTable& kernels);
 void register_attention_kernels(KernelTable& kernels);
 void register_conv_kernels(KernelTable& kernels);
+void register_factor_kernels(KernelTable& kernels);
+void register_fourier_kernels(KernelTable& kernels);
 void register_index_kernels(KernelTable& kernels);
 void register_matmul_kernels(KernelTable& kernels);
 void register_movement_kernels(KernelTable& kernels);

@@ -106,10 +106,33 @@ class Convolver {
   void operator()(const std::byte* first, const std::byte* second, std::byte* result) const {
     const InContext current(libraries_->gpu.context());
     ++libraries_->launches;
-    shape_.dtype == f32 ? run<float>(first, second, result) : run<double>(first, second, result);
+    const Sizes &first_sizes = shape_.result == Result::x ? shape_.weight : shape_.x,
+                &second_sizes = shape_.result == Result::y ? shape_.weight : shape_.y,
+                &sizes = shape_.result == Result::y   ? shape_.y
+                         : shape_.result == Result::x ? shape_.x
+                                                      : shape_.weight;
+    const std::byte *a = aligned(first, first_sizes, copies_[0]), *b = aligned(second, second_sizes, copies_[1]);
+    std::byte* y = aligned(result, sizes, copies_[2]);
+    shape_.dtype == f32 ? run<float>(a, b, y) : run<double>(a, b, y);
+    if (y != result) copy(result, y, sizes);
   }
 
  private:
+  /// A view may start anywhere, and cuDNN 9 does not document what its kernels need. So it gets a copy of such an
+  /// array.
+  template <class Byte>
+  Byte* aligned(Byte* array, const Sizes& sizes, std::shared_ptr<std::byte>& room) const {
+    if (pointer_of(array) % 16 == 0) return array;
+    if (!room) room = libraries_->gpu.allocate(product(sizes) * size_of(shape_.dtype));
+    copy(room.get(), array, sizes);
+    return room.get();
+  }
+
+  void copy(std::byte* to, const std::byte* from, const Sizes& sizes) const {
+    const int64_t bytes = product(sizes) * size_of(shape_.dtype);
+    cuda::check(api().cuMemcpyDtoDAsync(pointer_of(to), pointer_of(from), bytes, libraries_->stream), "copy an array");
+  }
+
   std::shared_ptr<cudnnTensorStruct> images(const Sizes& sizes) const {
     auto tensor = make(*libraries_, cudnn()->cudnnCreateTensorDescriptor, cudnn()->cudnnDestroyTensorDescriptor);
     check(cudnn()->cudnnSetTensor4dDescriptor(tensor.get(), CUDNN_TENSOR_NCHW, type_, sizes[0], sizes[1], sizes[2],
@@ -146,6 +169,7 @@ class Convolver {
   std::shared_ptr<cudnnTensorStruct> x_, y_;
   std::shared_ptr<cudnnFilterStruct> weight_;
   std::shared_ptr<cudnnConvolutionStruct> windows_;
+  mutable std::array<std::shared_ptr<std::byte>, 3> copies_;
 };
 
 /// cuDNN counts in ints, and takes no empty tensor.

@@ -33,6 +33,7 @@ struct DriverApi : device::SharedLibrary {
   WEFT_IMPORT(cuMemAllocHost);
   WEFT_IMPORT(cuMemFree);
   WEFT_IMPORT(cuMemFreeHost);
+  WEFT_IMPORT(cuMemcpyDtoDAsync);
   WEFT_IMPORT(cuMemcpyDtoHAsync);
   WEFT_IMPORT(cuMemcpyHtoDAsync);
   WEFT_IMPORT(cuModuleGetFunction);

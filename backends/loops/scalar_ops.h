@@ -16,7 +16,7 @@ namespace weft::detail {
 enum class ScalarOp : uint8_t {
   cast, where,
   equal, not_equal, less, less_equal, maximum, minimum, sign, relu,
-  add, subtract, multiply, divide, neg, abs, pow, floor_divide, remainder, floor, ceil, round, complex, conj, imag,
+  add, subtract, multiply, divide, neg, abs, pow, floor_divide, bitwise_and, remainder, floor, ceil, round, complex, conj, imag,
   sqrt, exp, expm1, log, log1p, sin, cos, tan, asin, acos, atan, atan2, sinh, cosh, tanh, asinh, sigmoid, erf,
   tanh_slope, sigmoid_slope, gelu, gelu_grad, approximate_gelu, approximate_gelu_grad,
 };
@@ -86,6 +86,7 @@ void for_each_scalar_op(const Visitor& row) {
   row({pow, "pow", slow, {"pow({0}, {1})", "power_i64({0}, {1})"}}, [](Number auto x, auto y) { return power(x, y); });
   row({floor_divide, "floor_divide", slow, {{}, "quotient_i64({0}, {1})"}},
       [](Integer auto x, auto y) { return floored_quotient(x, y); });
+  row({bitwise_and, "bitwise_and", 1, {{}, "{0} & {1}"}}, []<Integer T>(T x, T y) -> T { return x & y; });
   row({remainder, "remainder", slow, {"remainder_{3}({0}, {1})", "remainder_i64({0}, {1})"}},
       [](Real auto x, auto y) { return floored_remainder(x, y); });
   row({floor, "floor", 1, {"floor({0})"}}, [](floating_point auto x) { return std::floor(x); });

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 #include <utility>
 
 namespace weft::detail::machine {
@@ -196,5 +197,18 @@ class Allocator {
 }  // namespace
 
 void assign_registers(Routine& routine, int32_t registers) { Allocator(routine, registers).run(); }
+
+std::vector<int32_t> cursors_by_use(const Routine& routine) {
+  constexpr int64_t in_columns = 1000;
+  std::vector<int64_t> uses(routine.cursors.size());
+  for (const Operation& operation : routine.operations) {
+    if (operation.address.cursor != Address::frame)
+      uses[operation.address.cursor] += operation.address.column_bytes != 0 ? in_columns : 1;
+  }
+  std::vector<int32_t> order(uses.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](int32_t cursor) { return uses[cursor]; });
+  return order;
+}
 
 }  // namespace weft::detail::machine

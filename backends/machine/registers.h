@@ -8,4 +8,7 @@ namespace weft::detail::machine {
 /// which grows.
 void assign_registers(Routine& routine, int32_t registers);
 
+/// The cursors, in the order in which they deserve a register: first those that the innermost loop moves along.
+std::vector<int32_t> cursors_by_use(const Routine& routine);
+
 }  // namespace weft::detail::machine

@@ -2,6 +2,7 @@
 
 // Code for any CPU with vectors, in as many registers as it likes. It is the last form of a loop before machine code.
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <vector>
@@ -52,6 +53,10 @@ struct Operation {
 
   bool is_arithmetic() const { return code >= Opcode::add && code <= Opcode::divide; }
   bool is_boundary() const { return code >= Opcode::begin_rows; }
+  bool opens() const {
+    using enum Opcode;
+    return code == begin_rows || code == begin_columns || code == begin_tail || code == begin_loop || code == begin_if;
+  }
 };
 
 /// How a cursor moves from row to row.
@@ -64,6 +69,8 @@ struct Routine {
   std::vector<Operation> operations{};
   int32_t values = 0;
   int32_t frame_bytes = 0;
+
+  bool calls() const { return std::ranges::count(operations, Opcode::call, &Operation::code) > 0; }
 };
 
 /// An argument of a routine, which may change it.

@@ -10,6 +10,7 @@
 namespace weft {
 
 class Graph;
+class Subscript;
 
 namespace detail {
 
@@ -49,6 +50,8 @@ class Value {
   int64_t rank() const { return type().rank(); }
   /// The size of an axis. Negative axes count from the end.
   Dim dim(int64_t axis) const { return type().dim(axis); }
+  /// The elements that a `Subscript` picks: `x[0]`, `x[{range(), -1}]`. To change them, use `updated`.
+  const Value operator[](const Subscript& subscript) const;
 
  private:
   friend struct detail::Access;

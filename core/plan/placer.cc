@@ -26,6 +26,7 @@ Placer::Placer(const KernelTable& table, const PlanOptions& options, const Graph
 const KernelEntry* Placer::newest_willing(const std::string& backend) const {
   const auto found = std::find_if(entries_.rbegin(), entries_.rend(), [&](const KernelEntry& entry) {
     return entry.key.dtype == dtype_ && entry.key.backend == backend &&
+           (node_.op.signature().is_builtin || entry.kernel->traits.is_users) &&
            (!entry.kernel->decline || entry.kernel->decline(node_.op, types_).empty());
   });
   return found != entries_.rend() ? &*found : nullptr;

@@ -1,6 +1,7 @@
 #include "weft/core/tensor/tensor.h"
 
 #include <algorithm>
+#include <ostream>
 #include <utility>
 
 #include <fmt/format.h>
@@ -145,5 +146,7 @@ std::string to_string(const Tensor& tensor) {
   if (tensor.count() > shown) items.emplace_back("...");
   return to_string(tensor.type()) + " {" + detail::join(items) + "}";
 }
+
+std::ostream& operator<<(std::ostream& out, const Tensor& tensor) { return out << to_string(tensor); }
 
 }  // namespace weft

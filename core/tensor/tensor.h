@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <iosfwd>
 #include <memory>
 #include <span>
 #include <vector>
@@ -14,6 +15,8 @@ namespace weft {
 namespace detail {
 struct Access;
 }
+
+class Subscript;
 
 /// A dense row-major array in host memory. Copies of a Tensor share its elements; `clone` makes new ones.
 class Tensor {
@@ -92,6 +95,8 @@ class Tensor {
     return {converted.data<T>().begin(), converted.data<T>().end()};
   }
 
+  /// A copy of the elements that a `Subscript` picks. To change them, use `set` or `updated`.
+  const Tensor operator[](const Subscript& subscript) const;
   /// A copy with elements of its own.
   Tensor clone() const;
   /// A copy converted as `cast` converts.
@@ -120,5 +125,8 @@ class Tensor {
 
 /// The type and the first elements: "f32[2] {0.5, 1}".
 std::string to_string(const Tensor& tensor);
+
+/// Writes that text.
+std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 
 }  // namespace weft

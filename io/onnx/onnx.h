@@ -13,7 +13,8 @@ namespace weft {
 struct OnnxOptions {
   /// Inputs that become constants. One that gives a shape, axes or scales must, as ranks are known before the run.
   std::map<std::string, Tensor> constants{};
-  /// Shapes for inputs, in place of those that the model declares.
+  /// Shapes for inputs, in place of those that the model declares. Another size for a fixed first axis frees the batch:
+  /// reshapes follow it, and the error names any node that cannot.
   std::map<std::string, Shape> shapes{};
   /// Which initializers become Parameters; the others become constants. By default they are those that PyTorch or Weft
   /// recorded as parameters, and in a file without such a record the floats that have at least one axis.
@@ -22,11 +23,11 @@ struct OnnxOptions {
   int64_t max_steps = 10'000;
 };
 
-/// Reads a model of opset 1 to 21 into a new graph, where named sizes stay named. The module's `parameters()` are what
+/// Reads a model of opset 1 to 29 into a new graph, where named sizes stay named. The module's `parameters()` are what
 /// will train. Throws if the file is broken, or if it has ops that Weft lacks, and then lists them all.
 GraphModule load_onnx(const std::string& path, const OnnxOptions& options = {});
 
-/// Writes a model of opset 17 atomically, with the parameters' present values. Gradients export like any other value,
+/// Writes a model of opset 18 atomically, with the parameters' present values. Gradients export like any other value,
 /// and `load_onnx` finds `stop_gradient`, frozen weights and custom gradients again. Throws, and writes nothing, if the
 /// module has complex numbers, an op without a decomposition, or updates, as batch normalization has in training.
 void save_onnx(const std::string& path, const GraphModule& module);

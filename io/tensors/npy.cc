@@ -120,9 +120,11 @@ Tensor from_fortran_order(const Tensor& stored) {
   return tensor;
 }
 
-Tensor read(detail::InputFile file) {
+}  // namespace
+
+Tensor detail::read_npy(InputFile file) {
   const std::string start = file.read_text(std::ssize(magic));
-  require(!start.starts_with("PK"), "it is a zip archive, as an npz file is. Unzip it to get npy files");
+  require(!start.starts_with("PK"), "it is a zip archive, as an npz file is. Read that with load_npz");
   require(start == magic, "it is not an npy file");
   const int major = detail::read_integer<uint8_t>(file), minor = detail::read_integer<uint8_t>(file);
   require(major >= 1 && major <= 3 && minor == 0, "its version, {}.{}, is unknown", major, minor);
@@ -139,17 +141,15 @@ Tensor read(detail::InputFile file) {
   return header.fortran_order ? from_fortran_order(tensor) : tensor;
 }
 
-}  // namespace
-
 Tensor load_npy(const std::string& path) {
   try {
-    return read(detail::InputFile(path));
+    return detail::read_npy(detail::InputFile(path));
   } catch (const Error& error) {
     fail("cannot read {}: {}", path, error.what());
   }
 }
 
-void save_npy(const std::string& path, const Tensor& tensor) {
+std::string detail::npy_header(const std::string& path, const Tensor& tensor) {
   const auto* stored = std::ranges::find(npy_dtypes, tensor.dtype(), &StoredDType::dtype);
   require(stored != npy_dtypes.end(), "cannot write {}: npy lacks {}", path, tensor.dtype());
   std::vector<std::string> sizes;
@@ -160,10 +160,12 @@ void save_npy(const std::string& path, const Tensor& tensor) {
   // Spaces and a newline bring the data to a multiple of 64 bytes.
   const size_t before_header = magic.size() + 4;
   header += std::string(63 - (before_header + header.size()) % 64, ' ') + '\n';
-  const std::array<uint8_t, 4> version_and_length{1, 0, static_cast<uint8_t>(header.size()),
-                                                  static_cast<uint8_t>(header.size() >> 8)};
-  detail::write_file(path, {detail::bytes_of(magic), std::as_bytes(std::span(version_and_length)),
-                            detail::bytes_of(header), tensor.bytes()});
+  return std::string(magic) +
+         std::string{1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)} + header;
+}
+
+void save_npy(const std::string& path, const Tensor& tensor) {
+  detail::write_file(path, {detail::bytes_of(detail::npy_header(path, tensor)), tensor.bytes()});
 }
 
 }  // namespace weft

@@ -1,9 +1,10 @@
-// NumPy's npy format: one array.
+// NumPy's formats: npy for one array, and npz for several with names.
 #pragma once
 
 #include <string>
 
 #include "weft/core/tensor/tensor.h"
+#include "weft/io/tensors/safetensors.h"
 
 namespace weft {
 
@@ -12,5 +13,10 @@ Tensor load_npy(const std::string& path);
 
 /// Writes a file atomically. The format has every dtype but bf16.
 void save_npy(const std::string& path, const Tensor& tensor);
+
+/// Reads what NumPy's `savez` or `savez_compressed` wrote.
+NamedTensors load_npz(const std::string& path);
+/// Writes a file as `savez` does, atomically.
+void save_npz(const std::string& path, const NamedTensors& tensors);
 
 }  // namespace weft

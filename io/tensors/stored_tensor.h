@@ -44,4 +44,8 @@ inline Tensor read_tensor(InputFile& file, DType dtype, const Sizes& sizes) {
   return tensor;
 }
 
+Tensor read_npy(InputFile file);
+/// What comes before the tensor's elements in an npy file. The path is for errors.
+std::string npy_header(const std::string& path, const Tensor& tensor);
+
 }  // namespace weft::detail

@@ -146,6 +146,12 @@ void register_activation_ops(OpRegistry& ops) {
 
 using detail::apply_unary;
 
+Value detail::clip_between(const Located& x, const Operand& min, const Operand& max) {
+  const CallerScope caller(x);
+  const Value raised = where(x >= min || isnan(x), x, min);
+  return where(raised <= max || isnan(raised), raised, max);
+}
+
 Value relu(const Located& x) { return apply_unary("relu", x); }
 Value sigmoid(const Located& x) { return apply_unary("sigmoid", x); }
 Value log_sigmoid(const Located& x) { return apply_unary("log_sigmoid", x); }

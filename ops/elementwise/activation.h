@@ -31,4 +31,15 @@ Value gelu(const Located& x, GeluOptions options = {});
 /// passes on the closed interval.
 Value clip(const Located& x, const Scalar& min, const Scalar& max = std::numeric_limits<double>::infinity());
 
+namespace detail {
+Value clip_between(const Located& x, const Operand& min, const Operand& max);
+}
+
+/// The same between bounds that broadcast, of which one or both are no plain numbers.
+template <class Min, class Max>
+requires(!std::convertible_to<Min, Scalar> || !std::convertible_to<Max, Scalar>) Value
+    clip(const Located& x, const Min& min, const Max& max) {
+  return detail::clip_between(x, min, max);
+}
+
 }  // namespace weft

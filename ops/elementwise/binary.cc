@@ -204,6 +204,8 @@ Value apply_binary(std::string_view name, const Operand& x, const Operand& y, in
 
 Value floor_divide(const Operand& x, const Operand& y) { return apply_binary("floor_divide", x, y); }
 
+Value bitwise_and(const Operand& x, const Operand& y) { return apply_binary("bitwise_and", x, y); }
+
 bool is_product(V x) {
   const auto* binary = producer(x).op.get_if<Binary>();
   return binary != nullptr && binary->is_product && binary->axis == -1;
@@ -245,6 +247,7 @@ void register_binary_ops(OpRegistry& ops) {
               [](V x, V y, V, V dz) { return -dz * over_squared_radius(x, y); }});
   add_binary(ops, "remainder",
              {{}, reals, passed_on, [](V x, V y, V z, V dz) { return -dz * floored_quotient(x, y, z); }});
+  add_binary(ops, "bitwise_and", {{}, integers, nullptr, nullptr});
   add_binary(ops, "floor_divide", {{}, integers, nullptr, nullptr});
   ops.add<Complex, LogAddExp, Monomial>();
 }

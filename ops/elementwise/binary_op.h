@@ -7,6 +7,9 @@ namespace weft::detail {
 /// The quotient of integers, rounded down.
 Value floor_divide(const Operand& x, const Operand& y);
 
+/// The bits that both integers have.
+Value bitwise_and(const Operand& x, const Operand& y);
+
 /// The `axis` attribute of arithmetic.
 struct Aligned {
   int64_t axis = -1;

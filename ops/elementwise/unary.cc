@@ -30,7 +30,7 @@ Value abs_gradient(V x, V y, V dy) {
 
 // Where one formula would cancel or overflow, these rules choose between two. Each is exact, so the choice holds at
 // higher orders too.
-Value asin_slope(V x) { return rsqrt(where(abs(x) < 0.5, 1 - square(x), (1 - x) * (1 + x))); }
+Value asin_slope(V x) { return rsqrt(one_less_square(x)); }
 
 Value atan_slope(V x) {
   const Value is_large = abs(x) > 1, inverse = 1 / where(is_large, x, 1);
@@ -41,8 +41,6 @@ Value asinh_slope(V x) {
   const Value is_large = abs(x) > 1, inverse = 1 / where(is_large, where(real(x) < 0, -x, x), 1);
   return inverse * rsqrt(1 + square(where(is_large, inverse, x)));
 }
-
-Value erf_slope(V x) { return 2 * std::numbers::inv_sqrtpi * exp(-square(clip(x, -normal_reach, normal_reach))); }
 
 Value unless_float(V x) { return is_float(x.dtype()) ? Value() : x; }
 Value unless_complex(V x) { return is_complex(x.dtype()) ? Value() : x; }
@@ -88,6 +86,9 @@ void register_analysis(OpRegistry& ops) {
 }
 
 }  // namespace
+
+Value one_less_square(V x) { return where(abs(x) < 0.5, 1 - square(x), (1 - x) * (1 + x)); }
+Value erf_slope(V x) { return 2 * std::numbers::inv_sqrtpi * exp(-square(clip(x, -normal_reach, normal_reach))); }
 
 void add_unary(OpRegistry& ops, const std::string& name, const Unary& row) {
   const std::string signature = name + (row.rule != nullptr ? "(x) -> y" : "(x: constant) -> y");

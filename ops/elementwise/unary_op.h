@@ -32,6 +32,9 @@ void add_unary(OpRegistry& ops, const std::string& name, const Unary& row);
 
 Value apply_unary(std::string_view name, const Located& x);
 
+/// 1 - x * x, which keeps its digits and those of its derivatives.
+Value one_less_square(const Value& x);
+Value erf_slope(const Value& x);
 /// The derivative of y = tanh(x).
 Value tanh_slope(const Value& x, const Value& y);
 

@@ -7,9 +7,6 @@ namespace {
 
 Value rows_at(const Value& x, const Value& index) { return apply_op(Gather{{0, false}}, {x, index}); }
 
-/// The index as int64. Looking it up makes the run fail unless it lies in [0, size).
-Value checked_index(const Value& index, const Dim& size) { return rows_at(arange(index.graph(), size), index); }
-
 /// All members' arrays end to end along the axis, and each member's indices into that.
 struct EndToEnd {
   Shape apart;  ///< With the members just before the axis.
@@ -154,6 +151,8 @@ Value AddAlongAxis::decompose(const Value& x, const Value& index, const Value& v
   };
   return apply_op(*this, {x, padded(index), padded(values)});
 }
+
+Value checked_index(const Value& index, const Dim& size) { return rows_at(arange(index.graph(), size), index); }
 
 Value pick_from_rows(const Value& rows, const Value& index) {
   return reshaped(apply_op(TakeAlongAxis{{-1, false}}, {rows, unsqueeze(index, {-1})}), index.shape());

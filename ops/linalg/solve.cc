@@ -5,10 +5,11 @@ namespace weft {
 namespace detail {
 namespace {
 
-Value solved(const Op& op, const Located& a, const Value& b) {
-  const CallerScope caller(a);
-  if (!b.defined() || b.rank() != 1) return apply_op(op, {a, b});
-  return squeeze(apply_op(op, {a, unsqueeze(b, {1})}), {-1});
+Value solved(const Op& op, const Operand& a, const Operand& b) {
+  const Values both = operand_values({a, b});
+  const CallerScope caller(both[0].graph(), a.where());
+  if (!both[1].defined() || both[1].rank() != 1) return apply_op(op, both);
+  return squeeze(apply_op(op, {both[0], unsqueeze(both[1], {1})}), {-1});
 }
 
 }  // namespace
@@ -17,9 +18,9 @@ void register_solve_ops(OpRegistry& ops) { ops.add<Solve, TriangularSolve, Chole
 
 }  // namespace detail
 
-Value solve(const Located& a, const Value& b) { return detail::solved(detail::Solve{}, a, b); }
+Value solve(const Operand& a, const Operand& b) { return detail::solved(detail::Solve{}, a, b); }
 
-Value triangular_solve(const Located& a, const Value& b, TriangularSolveOptions options) {
+Value triangular_solve(const Operand& a, const Operand& b, TriangularSolveOptions options) {
   return detail::solved(detail::TriangularSolve{{}, options}, a, b);
 }
 

@@ -7,14 +7,14 @@
 namespace weft {
 
 /// The x for which `matmul(a, x)` is b, which holds matrices or is one vector. A singular a is an error of the run.
-Value solve(const Located& a, const Value& b);
+Value solve(const Operand& a, const Operand& b);
 
 struct TriangularSolveOptions {
   bool upper = false;
 };
 /// Like `solve`, for the lower or the upper triangle of a. The rest of a is not read. A zero on the diagonal gives
 /// infinity or NaN.
-Value triangular_solve(const Located& a, const Value& b, TriangularSolveOptions options = {});
+Value triangular_solve(const Operand& a, const Operand& b, TriangularSolveOptions options = {});
 
 /// The lower triangular L whose product with its conjugate transpose is the symmetric, or Hermitian, part of a.
 /// It is an error of the run if that is not positive definite.

@@ -124,4 +124,17 @@ Values split(const Located& x, const Shape& sections, int64_t axis) {
   return apply_all(detail::Split{sections, axis}, {x}, x.where);
 }
 
+Value stack(std::initializer_list<Operand> parts, int64_t axis) {
+  return apply_to_operands(detail::Stack{axis}, parts);
+}
+
+Values chunk(const Located& x, int64_t count, int64_t axis) {
+  require(count > 0 && axis >= -x.rank() && axis < x.rank(), "chunk: cannot cut axis {} of {} into {} parts{}", axis,
+          x.type(), count, detail::at_line(x.where));
+  const Dim size = (x.dim(axis) + count - 1) / count;
+  Shape sections;
+  for (int64_t k = 0; k < count; ++k) sections.push_back(min(size * (k + 1), x.dim(axis)) - min(size * k, x.dim(axis)));
+  return split(x, sections, axis);
+}
+
 }  // namespace weft

@@ -18,4 +18,14 @@ Value squeeze(const Located& x, const Axes& axes = {});
 /// Inserts axes of size 1, at these positions of the result.
 Value unsqueeze(const Located& x, const Axes& axes);
 
+/// Those two for one axis.
+template <std::integral Axis>
+Value squeeze(const Located& x, Axis axis) {
+  return squeeze(x, Axes{axis});
+}
+template <std::integral Axis>
+Value unsqueeze(const Located& x, Axis axis) {
+  return unsqueeze(x, Axes{axis});
+}
+
 }  // namespace weft

@@ -44,6 +44,15 @@ Value transpose(const Located& x) {
   return transpose(x, perm);
 }
 
+Value transpose(const Located& x, int64_t first, int64_t second) {
+  Axes perm = detail::axis_range(0, x.rank());
+  const auto is_axis = [&](int64_t axis) { return axis >= -x.rank() && axis < x.rank(); };
+  require(is_axis(first) && is_axis(second), "transpose: {} lacks axis {} or {}{}", x.type(), first, second,
+          detail::at_line(x.where));
+  std::swap(perm[normalize_axis(first, x.type())], perm[normalize_axis(second, x.type())]);
+  return transpose(x, perm);
+}
+
 Value flip(const Located& x, const Axes& axes) { return apply_op(detail::Flip{axes}, {x}, x.where); }
 
 }  // namespace weft

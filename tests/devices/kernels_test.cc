@@ -82,6 +82,9 @@ TEST_CASE("large convolutions and their gradients") {
   check({.padding = {1, 2}}, f32, 2e-5);
   check({.stride = {2, 1}, .dilation = {1, 2}, .groups = 2}, f32, 2e-5);
   check({.stride = {1, 2}, .groups = 2}, f64, 1e-13);
+  // These weights start at an odd address.
+  const auto of_a_view = [](const Values& v) { return Values{conv2d(v[0], reshape(v[1][range(1)], {12, 8, 3, 4}))}; };
+  check_as_on_cpu(of_a_view, normals({{8, 8, 21, 24}, {1 + 12 * 8 * 3 * 4}}, f32), 2e-5);
 }
 
 TEST_CASE("TF32 is off unless it is asked for") {

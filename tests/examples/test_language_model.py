@@ -76,7 +76,7 @@ class LanguageModel(ExampleTest):
         flags = ["--length", "32", "--steps", "300", "--rate", "0.01", "--targets", targets, "--recompute", "yes"]
         self.output_of(".", "--train", "text", "--save", "adapter", *flags)
         self.assertLess(self.perplexity("--adapter", "adapter"), self.perplexity() / 20)
-        flags = ["--adapter", "adapter", "--prompt", "the cat s", "--tokens", "9", "--temperature", "0"]
+        flags = ["--adapter", "adapter", "--prompt", "the cat s", "--tokens", "10", "--temperature", "0"]
         self.assertEqual(self.output_of(".", *flags, "--slots", "500"), "the cat sat on the mat\n")
         names = read_tensors(self.folder / "adapter/adapter_model.safetensors")
         self.assertIn("base_model.model.model.layers.1.self_attn.q_proj.lora_B.weight", names)

@@ -36,11 +36,11 @@ def main(weft, reader, folder):
             (folder / str(number)).write_text(request)
     elif reader in ("graph", "onnx"):
         write_models(weft, reader, folder)
-    elif reader in ("npy", "safetensors"):
+    elif reader in ("npy", "npz", "safetensors"):
         for file in (TESTS / "io/fixtures").glob(f"*.{reader}"):
             shutil.copy(file, folder)
     else:
-        sys.exit(f"there is no reader named {reader}: take eval, graph, onnx, npy or safetensors")
+        sys.exit(f"there is no reader named {reader}: take eval, graph, onnx, npy, npz or safetensors")
 
 
 if __name__ == "__main__":

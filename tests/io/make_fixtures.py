@@ -17,6 +17,7 @@ np.save(FOLDER / "big_endian_fortran.npy", np.asfortranarray(counting.astype(">c
 for major in (2, 3):
     with open(FOLDER / f"version_{major}.npy", "wb") as file:
         np.lib.format.write_array(file, counting.astype("<f2"), version=(major, 0))
+np.savez_compressed(FOLDER / "compressed.npz", counting.astype("<i8"), größe=np.asfortranarray(counting.astype("<f4")))
 
 tensors = {name: torch.tensor(counting).to(getattr(torch, name)) for name in DTYPES}
 tensors |= {"scalar": torch.tensor(2.5), "empty": torch.zeros(2, 0)}

@@ -1,5 +1,6 @@
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <thread>
 
 #include <sys/resource.h>
@@ -295,4 +296,27 @@ TEST_CASE("files: writers of one file do not mix their bytes") {
   };
   const std::jthread other(write_often, a);
   write_often(b);
+}
+
+TEST_CASE("npz: reads what NumPy wrote, and what is saved comes back") {
+  const Scratch scratch;
+  const NamedTensors arrays = load_npz(fixture("io/fixtures/compressed.npz"));
+  save_npz(scratch / "a.npz", arrays);
+  for (const NamedTensors& loaded : {arrays, load_npz(scratch / "a.npz")}) {
+    CHECK(loaded.size() == 2);
+    check_close(loaded.at("arr_0"), counting(i64), 0);
+    check_close(loaded.at("größe"), counting(f32), 0);
+  }
+  save_npz(scratch / "empty.npz", {});
+  CHECK(load_npz(scratch / "empty.npz").empty());
+}
+
+TEST_CASE("npz: a damaged file is refused") {
+  const Scratch scratch;
+  save_npz(scratch / "a.npz", {{"x", counting(f64)}});
+  std::string bytes = read_file(scratch / "a.npz");
+  std::ofstream(scratch / "short.npz") << bytes.substr(0, bytes.size() / 2);
+  bytes[bytes.size() / 2] ^= 1;
+  std::ofstream(scratch / "flipped.npz") << bytes;
+  for (const char* name : {"short.npz", "flipped.npz"}) check_mentions(error_of([&] { load_npz(scratch / name); }), {name});
 }

@@ -79,7 +79,7 @@ TEST_CASE("a recomputed block has the same derivatives and dropout, in less memo
     const Rng rng(1);
     const Value x = Graph().input("x", f64, {257, 64});
     const auto block = [&](Value h) {
-      for (int k = 0; k < 8; ++k) h = sin(layer(h));
+      for (int k = 0; k < 8; ++k) h = sin(layer(h - mean(h, 0)));
       return dropout(h, 0.1, rng);
     };
     Value y = x;

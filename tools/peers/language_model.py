@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import peft
+import tokenizers
 import torch
 import transformers
 from safetensors.torch import load_file
@@ -31,18 +32,23 @@ def main(program: str, folder: str, text_file: str, scratch: str) -> None:
     run(*train, "--steps", 0, "--save", f"{scratch}/start")
     log = run(*train, "--steps", STEPS, "--adapter", f"{scratch}/start", "--save", f"{scratch}/end")
     own_memory = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    # AutoTokenizer replaces the file's pre-tokenizer, which the model was trained with, by that of GPT-2.
+    tokenizer = tokenizers.Tokenizer.from_file(f"{folder}/tokenizer.json")
+    exact = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float64)
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     for text in TEXTS:
         run("--prompt", text, "--tokens", 0, "--dump", f"{scratch}/dump")
-        own, ids = load_file(f"{scratch}/dump"), tokenizer(text, return_tensors="pt").input_ids
+        own, ids = load_file(f"{scratch}/dump"), tokenizer.encode(text).ids
         with torch.no_grad():
-            error = (model(own["ids"][None]).logits[0] - own["logits"]).abs().max().item()
-        print(f"ids match: {ids[0].tolist() == own['ids'].tolist()}; logits differ by {error:.1e}")
+            single, double = (m(own["ids"][None]).logits[0] for m in (model, exact))
+        errors = [(a - b).abs().max().item() for a, b in [(own["logits"], single), (own["logits"], double), (single, double)]]
+        print(f"ids match: {ids == own['ids'].tolist()}; logits differ by {errors[0]:.1e}")
+        print(f"  from float64: Weft {errors[1]:.1e}, PyTorch {errors[2]:.1e}")
+    del exact
 
     tuned = peft.PeftModel.from_pretrained(model, f"{scratch}/start", is_trainable=True)
     adam = torch.optim.Adam([p for p in tuned.parameters() if p.requires_grad], lr=1e-3)
-    ids = tokenizer(Path(text_file).read_text(), return_tensors="pt").input_ids[0]
+    ids = torch.tensor(tokenizer.encode(Path(text_file).read_text()).ids)
     windows, losses, start = ids.unfold(0, LENGTH + 1, LENGTH), [], time.perf_counter()
     for step in range(STEPS):
         window = windows[step % len(windows)]

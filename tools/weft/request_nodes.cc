@@ -82,6 +82,12 @@ Value RequestNodes::find(const Json& name) const {
 
 Values RequestNodes::results_of(const std::string& op, const Json& node) const {
   if (op == "grad" || op == "jvp" || op == "jacobian") return differentiate(op, node);
+  if (op == "ctc_loss") {
+    const Values x = named(member(node, "inputs"));
+    require(x.size() == 4, "ctc_loss: it takes 4 inputs, not {}", x.size());
+    return {ctc_loss({x[0], nowhere}, x[1], x[2], x[3],
+                     integer_from(attributes_among(op, node, {"blank"}).value("blank", Json(0))))};
+  }
   if (node.contains("bodies")) return with_bodies(op, node);
   return apply_all(graph_, detail::with_attributes(detail::builtin_ops()[op], node.value("attrs", Json::object())),
                    named(member(node, "inputs")), nowhere);

@@ -3,13 +3,13 @@
 #define XBYAK_NO_OP_NAMES
 #include <algorithm>
 #include <deque>
-#include <numeric>
 #include <ranges>
 
 #include <hwy/targets.h>
 #include <xbyak/xbyak.h>
 
 #include "weft/backends/cpu/simd/simd.h"
+#include "weft/backends/machine/registers.h"
 #include "weft/backends/machine/target.h"
 
 namespace weft::detail::machine {
@@ -29,7 +29,7 @@ class Encoder : Xbyak::CodeGenerator {
         routine_(routine),
         has_masks_(target.vector_bytes == 64),
         spare_(target.registers),
-        calls_(std::ranges::count(routine.operations, Opcode::call, &Operation::code) > 0),
+        calls_(routine.calls()),
         homes_(routine.cursors.size(), nullptr) {}
 
   size_t run() {
@@ -53,16 +53,8 @@ class Encoder : Xbyak::CodeGenerator {
   }
 
  private:
-  /// Registers go to the cursors that are used most, and first to those that the innermost loop moves along.
   void enter() {
-    constexpr int64_t in_columns = 1000;
-    std::vector<int64_t> uses(homes_.size()), order(homes_.size());
-    for (const Operation& operation : routine_.operations) {
-      if (operation.address.cursor != Address::frame)
-        uses[operation.address.cursor] += operation.address.column_bytes != 0 ? in_columns : 1;
-    }
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(), [&](int64_t cursor) { return uses[cursor]; });
+    const std::vector<int32_t> order = cursors_by_use(routine_);
     // A function must restore the last six, and may change the others.
     const std::array<const Reg64*, 9> free{&r9, &r10, &r11, &rbx, &rbp, &r12, &r13, &r14, &r15};
     const size_t first = calls_ ? 5 : 0;
@@ -100,9 +92,7 @@ class Encoder : Xbyak::CodeGenerator {
       mov(rsi, frame_);
       return call(qword[rdi]);
     }
-    constexpr std::array openers{Opcode::begin_rows, Opcode::begin_columns, Opcode::begin_tail, Opcode::begin_loop,
-                                 Opcode::begin_if};
-    if (std::ranges::count(openers, code) > 0) labels_.emplace_back();
+    if (operation.opens()) labels_.emplace_back();
     auto& [start, end] = labels_.back();
     switch (code) {
       case Opcode::begin_loop:

@@ -41,6 +41,7 @@ struct Signature {
   std::string name;
   std::vector<InputSpec> inputs;
   OpTraits traits;
+  mutable bool is_builtin = false;  ///< A user's op may have the name of one, but gets none of its kernels.
 
   /// A variadic input, which is last, stands for every position from its own on.
   const InputSpec& input(size_t position) const {

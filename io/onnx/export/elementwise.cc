@@ -3,6 +3,7 @@
 
 #include "weft/io/onnx/export/lowering.h"
 #include "weft/ops/elementwise/binary_op.h"
+#include "weft/ops/index/order_op.h"
 #include "weft/ops/reduce/reduce_op.h"
 
 namespace weft::detail::onnx {
@@ -68,6 +69,10 @@ void add_functions(Rules& rules) {
                                           {"cosh", "Cosh"},
                                           {"tanh", "Tanh"},
                                           {"asinh", "Asinh"},
+                                          {"acosh", "Acosh"},
+                                          {"atanh", "Atanh"},
+                                          {"det", "Det"},
+                                          {"bitwise_and", "BitwiseAnd"},
                                           {"erf", "Erf"},
                                           {"pow", "Pow"},
                                           {"where", "Where"},
@@ -117,9 +122,7 @@ Value reduced(S s, const std::string& op) {
   Axes axes = axis_range(0, s[0].rank());
   std::erase_if(axes, [gone = reduction.reduced(s[0].type())](int64_t axis) { return !gone[axis]; });
   if (axes.empty()) return s[0];
-  const int64_t keeps = reduction.keepdim ? 1 : 0;
-  if (op == "ReduceSum") return s.emit(op, {s[0], s.list(shape_of(axes))}, {{"keepdims", keeps}});
-  return s.emit(op, {s[0]}, {{"keepdims", keeps}, {"axes", axes}});
+  return s.emit(op, {s[0], s.list(shape_of(axes))}, {{"keepdims", int64_t{reduction.keepdim}}});
 }
 
 Value extreme_position(S s, const std::string& op) {
@@ -133,6 +136,12 @@ void add_reductions(Rules& rules) {
        NamePairs{{"sum", "ReduceSum"}, {"prod", "ReduceProd"}, {"max", "ReduceMax"}, {"min", "ReduceMin"}}) {
     rules.add_widening(op, [name = name](S s) { return reduced(s, name); });
   }
+  rules.add_widening("argsort", [](S s) {
+    const auto& [axis, descending, k] = s.node.op.get<Argsort>();
+    const Foreign top{
+        "TopK", {{"axis", axis}, {"largest", int64_t{descending}}}, {{s[0].dtype(), s.result().shape}, s.result()}};
+    return apply_all(top, {s[0], s.list({k})})[1];
+  });
   rules.add_widening("argmax", [](S s) { return extreme_position(s, "ArgMax"); });
   rules.add_widening("argmin", [](S s) { return extreme_position(s, "ArgMin"); });
 }

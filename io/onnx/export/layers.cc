@@ -1,10 +1,10 @@
 // Products, convolutions, pooling and normalisations.
 #include "weft/io/onnx/export/lowering.h"
-#include "weft/io/onnx/window.h"
 #include "weft/ops/index/gather_op.h"
 #include "weft/ops/layers/conv_op.h"
 #include "weft/ops/layers/pool_op.h"
 #include "weft/ops/layers/softmax_op.h"
+#include "weft/ops/layers/window.h"
 #include "weft/ops/shape/image_op.h"
 
 namespace weft::detail::onnx {

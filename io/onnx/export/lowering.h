@@ -8,7 +8,7 @@
 
 namespace weft::detail::onnx {
 
-inline constexpr int64_t written_opset = 17;
+inline constexpr int64_t written_opset = 18;
 
 /// One of ONNX's ops, as a node of a graph that is never run.
 struct Foreign {

@@ -128,17 +128,16 @@ Value unshuffled(S s) {
 
 int64_t indexed_axis(S s) { return normalize_axis(s.node.op.get<Indexing>().axis, s[0].type()); }
 
-Value scattered(S s, V index, V values) {
-  return s.emit("ScatterElements", {s[0], index, values},
-                {{"axis", indexed_axis(s)}, {"reduction", std::string("add")}});
+Value scattered(S s, V index, V values, const std::string& reduction = "add") {
+  return s.emit("ScatterElements", {s[0], index, values}, {{"axis", indexed_axis(s)}, {"reduction", reduction}});
 }
 
-Value rows_added(S s) {
+Value rows_scattered(S s, const std::string& reduction) {
   const int64_t axis = indexed_axis(s);
   Shape shape = s[0].shape();
   shape[axis] = s[1].type().count();
   const Value index = reshaped(s[1], joined({shape[axis]}, Shape(s[0].rank() - axis - 1, 1)));
-  return scattered(s, broadcast_to(index, shape), reshaped(s[2], shape));
+  return scattered(s, broadcast_to(index, shape), reshaped(s[2], shape), reduction);
 }
 
 Value counted(S s) {
@@ -176,7 +175,8 @@ void add_shapes(Rules& rules) {
   rules.add("gather", [](S s) { return s.emit("Gather", s.inputs, {{"axis", indexed_axis(s)}}); });
   rules.add("take_along_axis", [](S s) { return s.emit("GatherElements", s.inputs, {{"axis", indexed_axis(s)}}); });
   rules.add_widening("add_along_axis", [](S s) { return scattered(s, s[1], s[2]); });
-  rules.add_widening("index_add", rows_added);
+  rules.add_widening("index_add", [](S s) { return rows_scattered(s, "add"); });
+  rules.add_widening("index_max", [](S s) { return rows_scattered(s, "max"); });
 }
 
 }  // namespace weft::detail::onnx

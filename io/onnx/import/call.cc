@@ -9,8 +9,9 @@ namespace weft::detail::onnx {
 const Converters& converters() {
   static const Converters all = [] {
     Converters table;
-    for (const auto add : {add_elementwise, add_shapes, add_indexing, add_reductions, add_products, add_layers,
-                           add_windows, add_resize, add_recurrent, add_loops}) {
+    for (const auto add :
+         {add_elementwise, add_shapes, add_indexing, add_reductions, add_products, add_layers, add_windows, add_resize,
+          add_recurrent, add_loops, add_attention, add_signals, add_sequences}) {
       add(table);
     }
     return table;
@@ -20,6 +21,9 @@ const Converters& converters() {
 
 Values Converters::convert(const std::string& op, Call& call) const {
   const Converter& converter = table_.at(op);
+  const bool takes_sequences = op.find("Sequence") != std::string::npos || op == "Identity";
+  for (size_t k = 0; k < call.input_count(); ++k)
+    require(!call.has(k) || !is_sequence(call[k]) || (takes_sequences && k == 0), "its input {} is a sequence", k);
   const DType floats = converter.is_composed ? call.widen() : f32;
   Values results = converter.one != nullptr ? Values{converter.one(call)} : converter.many(call);
   for (Value& result : results) {
@@ -37,6 +41,10 @@ DType Call::widen() {
 
 Value Call::requiring_zero(const Dim& excess, const std::string& problem, const Value& x) const {
   return excess == 0 ? x : apply_op(scope_.remember({excess, problem}), {x});
+}
+
+Shape Call::following_batch(const Value& x, const Shape& shape) const {
+  return scope_.batch() ? scope_.batch()->followed(x.shape(), shape) : shape;
 }
 
 int64_t Call::opset() const { return scope_.opset(); }

@@ -32,6 +32,7 @@ class Call {
   bool has(size_t position) const { return position < inputs_.size() && inputs_[position].defined(); }
   /// All inputs from `first` on, which must be present.
   Values inputs(size_t first = 0) const;
+  size_t input_count() const { return inputs_.size(); }
   size_t output_count() const { return node_.outputs.size(); }
 
   /// The elements of an input that must be known before the run. Only those of `sizes` may depend on named sizes.
@@ -76,6 +77,8 @@ class Call {
 
   /// x, but a plan is refused with this problem unless its sizes make `excess` zero.
   Value requiring_zero(const Dim& excess, const std::string& problem, const Value& x) const;
+  /// What a constant shape for x becomes if the batch has been freed.
+  Shape following_batch(const Value& x, const Shape& shape) const;
   /// If its first float input has 16 bits, makes all such inputs float32. Returns the dtype that it had.
   DType widen();
 
@@ -129,9 +132,18 @@ void add_windows(Converters& table);
 void add_resize(Converters& table);
 void add_recurrent(Converters& table);
 void add_loops(Converters& table);
+void add_attention(Converters& table);
+void add_signals(Converters& table);
+void add_sequences(Converters& table);
 
 /// x in float32 if it has 16-bit floats.
 inline Value widened(V x) { return x.defined() && is_half(x.dtype()) ? cast(x, f32) : x; }
+/// The one size that an input holds.
+inline Dim one_size(C c, size_t position) {
+  const Shape sizes = c.sizes(position);
+  require(sizes.size() == 1, "its input {} must be one number, not {}", position, sizes);
+  return sizes[0];
+}
 /// A value with one element, as 0-D.
 inline Value as_scalar(V x) { return reshaped(x, {}); }
 /// A 1-D value with axes of size 1 after it, so that it meets `axis` of a value of this rank.
@@ -142,6 +154,8 @@ inline Value along(V x, int64_t axis, int64_t rank) {
 Value centred_integers(V x, V zero_point);
 /// The product of such matrices, in int32.
 Value integer_product(V x, V y);
+/// Whether it stands for a sequence, which exists only while a model is converted.
+bool is_sequence(V x);
 Value softsign(V x);
 /// The pth root of the sum of the pth powers of magnitudes.
 Value lp_norm(V x, int64_t p, const Axes& axes, bool keepdim);

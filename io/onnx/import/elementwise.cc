@@ -74,7 +74,7 @@ Value is_infinite(C c) {
 }
 
 Value converted(C c, DType dtype) {
-  c.ignore("saturate");  // It concerns 8-bit floats.
+  for (const char* of_8_bit_floats : {"saturate", "round_mode"}) c.ignore(of_8_bit_floats);
   return cast(c[0], dtype);
 }
 
@@ -95,7 +95,8 @@ Value shrink(C c) {
 /// The scale or the zero point of a quantized tensor: one number, or one for each place along the axis.
 Value quantization(C c, size_t position) {
   const int64_t axis = c.integer("axis", 1);
-  require(c.integer("block_size", 0) == 0, "quantization in blocks is not supported");
+  if (const int64_t block = c.integer("block_size", 0); block != 0)
+    return gather(c[position], floor_divide(arange(c.graph(), c[0].dim(axis)), block), axis);
   if (c[position].type().count() == 1) return as_scalar(c[position]);
   return along(c[position], normalize_axis(axis, c[0].type()), c[0].rank());
 }
@@ -109,14 +110,18 @@ Value saturated(V x, DType dtype) {
 Value quantize(C c) {
   c.ignore("saturate");
   const int64_t code = c.integer("output_dtype", 0);
-  const Value steps = round(cast(c[0], f32) / cast(quantization(c, 1), f32));
+  const DType precision = c.integer("precision", 0) != 0 ? c.dtype("precision", f32)
+                          : c.opset() >= 23              ? c[1].dtype()
+                                                         : f32;
+  const Value steps = round(cast(cast(c[0], precision) / cast(quantization(c, 1), precision), f32));
   if (c.has(2)) return saturated(steps + cast(quantization(c, 2), f32), c[2].dtype());
   return saturated(steps, code != 0 ? dtype_with_code(code) : u8);
 }
 
 Value dequantize(C c) {
   const Value steps = c.has(2) ? cast(c[0], i32) - cast(quantization(c, 2), i32) : c[0];
-  return cast(steps, c[1].dtype()) * quantization(c, 1);
+  const DType dtype = c.integer("output_dtype", 0) != 0 ? c.dtype("output_dtype", f32) : c[1].dtype();
+  return cast(cast(steps, f32) * cast(quantization(c, 1), f32), dtype);
 }
 
 Values quantize_dynamically(C c) {
@@ -125,45 +130,34 @@ Values quantize_dynamically(C c) {
   return {saturated(round(c[0] / scale) + zero, u8), scale, cast(zero, u8)};
 }
 
+Value shifted_bits(C c) {
+  const int64_t bits = 8 * size_of(c[0].dtype());
+  const Value x = cast(c[0], i64), given = cast(c[1], i64), count = where(given < 0 || given > bits, bits, given);
+  if (c.choice("direction", {"LEFT", "RIGHT"}) == "LEFT") return cast(x * pow(2, count), c[0].dtype());
+  return cast(where(count > 62, -cast(x < 0, i64), floor_divide(x, pow(2, minimum(count, 62)))), c[0].dtype());
+}
+
+Value swish(C c) { return gated(c[0], sigmoid(c.real("alpha", 1) * c[0])); }
+Value normal_gated(C c) { return gelu(c[0], {c.choice("approximate", {"none", "tanh"}) == "tanh"}); }
+
 void add_functions(Converters& table) {
-  for (const auto& [op, convert] :
-       std::initializer_list<std::pair<const char*, Value (*)(C)>>{{"Abs", unary<abs>},
-                                                                   {"Acos", unary<acos>},
-                                                                   {"Asin", unary<asin>},
-                                                                   {"Atan", unary<atan>},
-                                                                   {"Ceil", unary<ceil>},
-                                                                   {"Cos", unary<cos>},
-                                                                   {"Cosh", unary<cosh>},
-                                                                   {"Erf", unary<erf>},
-                                                                   {"Exp", unary<exp>},
-                                                                   {"Floor", unary<floor>},
-                                                                   {"IsNaN", unary<isnan>},
-                                                                   {"Log", unary<log>},
-                                                                   {"Neg", unary<neg>},
-                                                                   {"Not", unary<logical_not>},
-                                                                   {"Reciprocal", unary<reciprocal>},
-                                                                   {"Relu", unary<relu>},
-                                                                   {"Round", unary<round>},
-                                                                   {"Sigmoid", unary<sigmoid>},
-                                                                   {"Sign", signum},
-                                                                   {"Sin", unary<sin>},
-                                                                   {"Sinh", unary<sinh>},
-                                                                   {"Softplus", unary<softplus>},
-                                                                   {"Sqrt", unary<sqrt>},
-                                                                   {"Tan", unary<tan>},
-                                                                   {"Tanh", unary<tanh>},
-                                                                   {"IsInf", is_infinite}}) {
-    table.add(op, convert);
-  }
-  table.add("Asinh", unary<asinh>);
-  table.add_composed("Acosh", [](C c) { return 2 * asinh(sqrt(0.5 * (c[0] - 1))); });
-  table.add_composed("Atanh", [](C c) { return 0.5 * (log1p(c[0]) - log1p(-c[0])); });
+  // clang-format off
+  const std::initializer_list<std::pair<const char*, Value (*)(C)>> functions{
+      {"Abs", unary<abs>}, {"Acos", unary<acos>}, {"Acosh", unary<acosh>}, {"Asin", unary<asin>}, {"Asinh", unary<asinh>},
+      {"Atan", unary<atan>}, {"Atanh", unary<atanh>}, {"Ceil", unary<ceil>}, {"Cos", unary<cos>}, {"Cosh", unary<cosh>},
+      {"Det", unary<det>}, {"Erf", unary<erf>}, {"Exp", unary<exp>}, {"Expm1", unary<expm1>}, {"Floor", unary<floor>},
+      {"IsInf", is_infinite}, {"IsNaN", unary<isnan>}, {"Log", unary<log>}, {"Log1p", unary<log1p>}, {"Neg", unary<neg>},
+      {"Not", unary<logical_not>}, {"Reciprocal", unary<reciprocal>}, {"Relu", unary<relu>}, {"Round", unary<round>},
+      {"Sigmoid", unary<sigmoid>}, {"Sign", signum}, {"Sin", unary<sin>}, {"Sinh", unary<sinh>},
+      {"Softplus", unary<softplus>}, {"Sqrt", unary<sqrt>}, {"Tan", unary<tan>}, {"Tanh", unary<tanh>}};
+  // clang-format on
+  for (const auto& [op, convert] : functions) table.add(op, convert);
   table.add("Identity", [](C c) { return c[0]; });
   table.add("weft.StopGradient", unary<stop_gradient>);
   table.add("Cast", [](C c) { return converted(c, dtype_with_code(c.get<int64_t>("to"))); });
   table.add("CastLike", [](C c) { return converted(c, c[1].dtype()); });
   table.add("QuantizeLinear", quantize);
-  table.add_composed("DequantizeLinear", dequantize);
+  table.add("DequantizeLinear", dequantize);
   table.add("DynamicQuantizeLinear", quantize_dynamically);
 }
 
@@ -174,7 +168,10 @@ void add_activations(Converters& table) {
   });
   table.add("Clip", clipped);
   table.add("Elu", [](C c) { return elu(c[0], c.real("alpha", 1)); });
-  table.add("Gelu", [](C c) { return gelu(c[0], {c.choice("approximate", {"none", "tanh"}) == "tanh"}); });
+  table.add("Gelu", normal_gated);
+  table.add_composed("GeGLU", [](C c) { return normal_gated(c) * c[1]; });
+  table.add_composed("Swish", swish);
+  table.add_composed("SwiGLU", [](C c) { return swish(c) * c[1]; });
   table.add_composed("HardSigmoid", [](C c) { return hard_sigmoid(c[0], c.real("alpha", 0.2), c.real("beta", 0.5)); });
   table.add_composed("HardSwish", [](C c) { return gated(c[0], hard_sigmoid(c[0], 1.0 / 6, 0.5)); });
   table.add("LeakyRelu", [](C c) { return leaky_relu(c[0], c.real("alpha", 0.01)); });
@@ -206,6 +203,11 @@ void add_arithmetic(Converters& table) {
   table.add("And", [](C c) { return c[0] && second(c); });
   table.add("Or", [](C c) { return c[0] || second(c); });
   table.add("Xor", binary<not_equal>);
+  table.add("BitwiseAnd", binary<bitwise_and>);
+  table.add("BitwiseOr", [](C c) { return c[0] + c[1] - bitwise_and(c[0], c[1]); });
+  table.add("BitwiseXor", [](C c) { return c[0] + c[1] - 2 * bitwise_and(c[0], c[1]); });
+  table.add("BitwiseNot", [](C c) { return -c[0] - 1; });
+  table.add("BitShift", shifted_bits);
   table.add("Where", [](C c) { return where(c[0], c[1], c[2]); });
 }
 

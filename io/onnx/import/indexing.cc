@@ -26,45 +26,44 @@ std::pair<Value, Value> flattened(V x, V index, int64_t batch_axes) {
           broadcast_to(places, sub_shape(index.shape(), 0, index.rank() - 1))};
 }
 
-/// Whether each index is the last of those along the axis that name its place in a tensor of this shape. Weft scatters
-/// only by adding, so the positions compete bit by bit from the top: one with a 0 loses to any with a 1.
-Value is_last_write(const Shape& shape, V index, int64_t axis) {
-  const Graph graph = index.graph();
-  const Value positions = along(arange(graph, index.dim(axis)), axis, index.rank());
-  const Value bits = pow(2, arange(graph, bit_length(max(index.dim(axis) - 1, 0))));
-  const auto compete = [&](const Values& state, const Values& bit) {
-    const Value has_one = state[0] && remainder(floor_divide(positions, bit[0]), 2) == 1;
-    const Value rivals = add_along_axis(zeros(graph, shape, i32), index, cast(has_one, i32), axis);
-    return ScanResult{{has_one || (state[0] && take_along_axis(rivals, index, axis) == 0)}};
+/// The product of all rows that go to each place. Sorted by place, each row takes in ever more of those before it.
+Value products_at(V x, V places, V rows) {
+  const auto [sorted, order] = sort(places);
+  const Value positions = arange(x.graph(), places.dim(0));
+  const auto widen = [&, &sorted = sorted](const Values& products, const Values& reach) {
+    const Value earlier = relu(positions - reach[0]),
+                joins = positions >= reach[0] && gather(sorted, earlier) == sorted;
+    return ScanResult{{where(along(joins, 0, rows.rank()), products[0] * gather(products[0], earlier), products[0])}};
   };
-  return scan(ones(graph, index.shape(), boolean), bits, compete, {.reverse = true}, nowhere).state[0];
+  const Value reaches = pow(2, arange(x.graph(), bit_length(places.dim(0))));
+  return x * index_copy(ones_like(x), sorted, scan(gather(rows, order), reaches, widen, {}, nowhere).state[0]);
 }
 
-/// x with `values` stored at their indices. `add` adds a tensor of values into one that is like x.
-Value overwritten(V x, V values, V is_last, const std::function<Value(V into, V values)>& add) {
-  const Value none = zeros(x.graph(), x.shape(), is_inexact(x.dtype()) ? x.dtype() : i64);
-  const Value stored = add(none, where(is_last, cast(values, none.dtype()), 0));
-  return where(add(zeros(x.graph(), x.shape(), i32), ones(x.graph(), values.shape(), i32)) == 0, x,
-               cast(stored, x.dtype()));
+/// Combines each of `rows` into x at its place along the first axis.
+Value scattered(C c, V x, V places, V rows) {
+  const std::string_view reduction = c.choice("reduction", {"none", "add", "max", "min", "mul", "mean"});
+  const auto reversed = [](V y) { return is_float(y.dtype()) ? -y : y.dtype() == boolean ? !y : -y - 1; };
+  if (reduction == "none") return index_copy(x, places, rows);
+  if (reduction == "add") return index_add(x, places, rows);
+  if (reduction == "max") return index_max(x, places, rows);
+  if (reduction == "min") return reversed(index_max(reversed(x), places, reversed(rows)));
+  if (reduction == "mul") return products_at(x, places, rows);
+  require(is_float(x.dtype()), "a mean takes floats, not {}", x.type());
+  return index_add(x, places, rows) / index_add(ones_like(x), places, ones_like(rows));
 }
-
-bool adds(C c) { return c.choice("reduction", {"none", "add"}) == "add"; }
 
 Value scatter_elements(C c) {
   const int64_t axis = normalize_axis(c.integer("axis", 0), c[0].type());
-  const auto add = [&](V into, V values) { return add_along_axis(into, c[1], values, axis); };
-  require(c[1].rank() == c[0].rank(), "the indices {} do not fit {}", c[1].type(), c[0].type());
-  return adds(c) ? add(c[0], c[2]) : overwritten(c[0], c[2], is_last_write(c[0].shape(), c[1], axis), add);
+  const auto* reduction = c.find<std::string>("reduction");
+  if (reduction != nullptr && *reduction == "add") return add_along_axis(c[0], c[1], c[2], axis);
+  const Value places = take_along_axis(reshape(arange(c.graph(), c[0].type().count()), c[0].shape()), c[1], axis);
+  return reshape(scattered(c, flatten(c[0]), flatten(places), flatten(reshaped(c[2], c[1].shape()))), c[0].shape());
 }
 
 Value scatter_tuples(C c) {
-  const std::pair<Value, Value> flat = flattened(c[0], c[1], 0);
-  V rows = flat.first, places = flat.second;
-  const auto add = [&](V into, V values) { return index_add(into, places, values); };
-  if (adds(c)) return reshape(add(rows, c[2]), c[0].shape());
-  const Value is_last =
-      reshape(is_last_write({rows.dim(0)}, flatten(places), 0), joined(places.shape(), Shape(rows.rank() - 1, 1)));
-  return reshape(overwritten(rows, c[2], is_last, add), c[0].shape());
+  const auto [x, places] = flattened(c[0], c[1], 0);
+  const Value rows = reshaped(c[2], joined({places.type().count()}, sub_shape(x.shape(), 1, x.rank())));
+  return reshape(scattered(c, x, flatten(places), rows), c[0].shape());
 }
 
 Value gather_tuples(C c) {
@@ -73,10 +72,9 @@ Value gather_tuples(C c) {
 }
 
 Value one_hot_values(C c) {
-  const Shape depth = c.sizes(1);
-  require(depth.size() == 1, "it takes one depth, not {}", depth);
-  const Value ids = cast(c[0], i64), wrapped = c.opset() >= 11 ? where(ids < 0, ids + depth[0], ids) : ids;
-  const Value is_hot = unsqueeze(wrapped, {-1}) == arange(c.graph(), depth[0]);
+  const Dim depth = one_size(c, 1);
+  const Value ids = cast(c[0], i64), wrapped = c.opset() >= 11 ? where(ids < 0, ids + depth, ids) : ids;
+  const Value is_hot = unsqueeze(wrapped, {-1}) == arange(c.graph(), depth);
   return moved_axis(where(is_hot, select(c[2], 0, 1), select(c[2], 0, 0)), -1, c.integer("axis", -1));
 }
 
@@ -95,8 +93,14 @@ void add_indexing(Converters& table) {
   table.add("GatherElements", [](C c) { return take_along_axis(c[0], c[1], c.integer("axis", 0)); });
   table.add("GatherND", gather_tuples);
   table.add("Scatter", scatter_elements);
-  table.add("ScatterElements", scatter_elements);
-  table.add("ScatterND", scatter_tuples);
+  table.add_composed("ScatterElements", scatter_elements);
+  table.add_composed("ScatterND", scatter_tuples);
+  table.add("TopK", [](C c) {
+    c.ignore("sorted");
+    const auto [values, indices] =
+        topk(c[0], c.has(1) ? one_size(c, 1) : c.get<int64_t>("k"), c.integer("axis", -1), c.flag("largest", true));
+    return Values{values, indices};
+  });
   table.add("OneHot", one_hot_values);
   table.add("ReverseSequence", reverse_sequence);
 }

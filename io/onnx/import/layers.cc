@@ -1,6 +1,6 @@
 // Normalisations, dropout and losses.
 #include "weft/io/onnx/import/call.h"
-#include "weft/io/onnx/window.h"
+#include "weft/ops/layers/window.h"
 
 namespace weft::detail::onnx {
 namespace {
@@ -69,8 +69,9 @@ Value lp_normalization(C c) {
 }
 
 Value mean_variance_normalization(C c) {
-  const Axes axes = c.find<Sizes>("axes") != nullptr ? c.get<Sizes>("axes") : Axes{0, 2, 3};
-  return (c[0] - mean(c[0], axes, true)) / (sqrt(var(c[0], axes, true, 0)) + 1e-9);
+  Axes axes = c.find<Sizes>("axes") != nullptr ? c.get<Sizes>("axes") : Axes{0, 2, 3};
+  if (axes.empty()) axes = axis_range(0, c[0].rank());
+  return (c[0] - mean(c[0], axes, true)) / (sqrt(var(c[0], axes, true, 0)) + c.real("epsilon", 1e-9));
 }
 
 Value local_response_normalization(C c) {

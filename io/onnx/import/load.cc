@@ -11,7 +11,7 @@ namespace weft {
 namespace detail::onnx {
 namespace {
 
-constexpr int64_t newest_opset = 21;
+constexpr int64_t newest_opset = 29;
 
 void require_supported(const ModelProto& model) {
   std::map<std::string, int64_t> unsupported;
@@ -66,7 +66,13 @@ Values define_inputs(const GraphProto& graph, const OnnxOptions& options, GraphI
     const auto bound = options.constants.find(input.name);
     // Old models list their weights among the inputs.
     if (bound == options.constants.end() && initialized.contains(input.name)) continue;
-    const TensorType type = type_of(input, options);
+    TensorType type = type_of(input, options);
+    const std::optional<Dim> exported = input.shape && !input.shape->empty() ? input.shape->front() : std::nullopt;
+    if (exported && exported->is_constant() && exported->value() > 0 && type.rank() > 0 && type.shape[0] != *exported) {
+      // Reshapes can follow only a name.
+      if (type.shape[0].is_constant()) type.shape[0] = message("batch of {}", type.shape[0]);
+      if (!scope.batch()) scope.batch().emplace(type.shape[0], exported->value());
+    }
     if (bound == options.constants.end()) {
       scope.define(input.name, inputs.emplace_back(scope.graph().input(input.name, type.dtype, type.shape, nowhere)));
       continue;
@@ -79,6 +85,25 @@ Values define_inputs(const GraphProto& graph, const OnnxOptions& options, GraphI
   for (const auto& [name, tensor] : options.constants) require(declared.contains(name), "it has no input \"{}\"", name);
   for (const auto& [name, shape] : options.shapes) require(declared.contains(name), "it has no input \"{}\"", name);
   return inputs;
+}
+
+/// The same module, whose inputs have exactly the shapes that the options give.
+GraphModule with_given_shapes(const GraphModule& module, const OnnxOptions& options) {
+  const Graph graph;
+  Values inputs;
+  NamedValues all;
+  for (const std::string& name : module.input_names()) {
+    const Value old = module.inputs()[inputs.size()];
+    inputs.push_back(
+        graph.input(name, old.dtype(), options.shapes.contains(name) ? options.shapes.at(name) : old.shape(), nowhere));
+  }
+  if (std::ranges::equal(inputs, module.inputs(), {}, &Value::shape, &Value::shape)) return module;
+  for (const std::string& name : module.output_names()) all.push_back({name, module.outputs()[all.size()]});
+  all.insert(all.end(), module.inner().begin(), module.inner().end());
+  const Values copies = GraphModule(module.inputs(), all)(inputs, nowhere);
+  for (size_t k = 0; k < all.size(); ++k) all[k].value = copies[k];
+  const auto middle = all.begin() + std::ssize(module.outputs());
+  return {inputs, {all.begin(), middle}, {}, {middle, all.end()}};
 }
 
 GraphModule imported(ModelProto model, const OnnxOptions& options) {
@@ -94,15 +119,18 @@ GraphModule imported(ModelProto model, const OnnxOptions& options) {
   for (const ValueInfo& output : model.graph.outputs) {
     output_names.insert(output.name);
     outputs.push_back({output.name, results[outputs.size()]});
+    require(!is_sequence(outputs.back().value), "the output \"{}\" is a sequence, and Weft has only tensors",
+            output.name);
     for (const SizeCheck& check : import.checks)
       outputs.back().value = apply_op(check, {outputs.back().value}, nowhere);
   }
   for (const NodeProto& node : model.graph.nodes) {
     for (const std::string& name : node.outputs) {
-      if (!name.empty() && !output_names.contains(name)) inner.push_back({name, scope.find(name)});
+      if (!name.empty() && !output_names.contains(name) && !is_sequence(scope.find(name)))
+        inner.push_back({name, scope.find(name)});
     }
   }
-  return {inputs, outputs, {}, inner};
+  return with_given_shapes({inputs, outputs, {}, inner}, options);
 }
 
 }  // namespace

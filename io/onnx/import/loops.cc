@@ -33,8 +33,13 @@ Values branch(C c) {
   const GraphProto &yes = subgraph(c, "then_branch"), &no = subgraph(c, "else_branch");
   const Value condition = as_scalar(c[0]);
   if (const std::optional<Tensor> known = c.known(condition)) return c.run(known->item<bool>() ? yes : no, {});
+  const auto tensors_of = [&](const GraphProto& body) {
+    Values results = c.run(body, {});
+    require(std::ranges::none_of(results, is_sequence), "a sequence depends on data");
+    return results;
+  };
   return cond(
-      {condition, nowhere}, [&] { return c.run(yes, {}); }, [&] { return c.run(no, {}); });
+      {condition, nowhere}, [&] { return tensors_of(yes); }, [&] { return tensors_of(no); });
 }
 
 /// One number of a list for each input or output, which is all zeros if it is absent.
@@ -75,10 +80,9 @@ bool is_always_true(C c, V condition) {
 /// The trip count, if it is known before the run. Exporters write the largest int64 for none.
 std::optional<Dim> known_trips(C c) {
   if (!c.has(0) || !c.knows(0)) return std::nullopt;
-  const Shape count = c.sizes(0);
-  require(count.size() == 1, "it takes one number of steps, not {}", count);
-  const bool is_endless = count[0].is_constant() && count[0].value() >= std::numeric_limits<int32_t>::max();
-  return is_endless ? std::nullopt : std::optional(max(count[0], 0));
+  const Dim count = one_size(c, 0);
+  const bool is_endless = count.is_constant() && count.value() >= std::numeric_limits<int32_t>::max();
+  return is_endless ? std::nullopt : std::optional(max(count, 0));
 }
 
 /// A `for` loop is a scan, and any other a `while_loop`. Without a first condition, ONNX ignores the body's.

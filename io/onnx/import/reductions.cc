@@ -1,4 +1,5 @@
 #include "weft/io/onnx/import/call.h"
+#include "weft/ops/reduce/reduce_op.h"
 
 namespace weft::detail::onnx {
 namespace {
@@ -24,6 +25,12 @@ Value in_floats(const Located& x, R axes, bool keepdim) {
   return cast(reduce(is_inexact(x.dtype()) ? Value(x) : cast(x, f64), axes, keepdim), x.dtype());
 }
 
+/// That of no elements is the opposite extreme.
+template <class Extreme>
+Value extreme(const Located& x, R axes, bool keepdim) {
+  return apply_op(Extreme{{{{axes.listed, keepdim}}, true}}, {x});
+}
+
 Value sum_of_magnitudes(const Located& x, R axes, bool keepdim) { return sum(abs(x), axes, keepdim); }
 Value sum_of_squares(const Located& x, R axes, bool keepdim) { return sum(square(x), axes, keepdim); }
 Value log_of_sum(const Located& x, R axes, bool keepdim) { return log(sum(x, axes, keepdim)); }
@@ -36,16 +43,17 @@ Value extreme_position(C c) {
   return (c[0].dim(axis) - 1) - first_extreme(flip(c[0], {axis}), axis, keepdim);
 }
 
-Value running_sum(C c) {
+template <Value (*running)(const Located&, int64_t), int start>
+Value accumulated(C c) {
   const int64_t axis = normalize_axis(c.tensor(1).item<int64_t>(), c[0].type());
   const bool reverse = c.flag("reverse");
   Value x = reverse ? flip(c[0], {axis}) : c[0];
   if (c.flag("exclusive")) {
     Shape before(x.rank(), 0), after = before;
     before[axis] = 1;
-    x = reshaped(slice(pad(x, before, after), 0, -1, {.axis = axis}), x.shape());
+    x = reshaped(slice(pad(x, before, after, {.value = start}), 0, -1, {.axis = axis}), x.shape());
   }
-  return cast(reverse ? flip(cumsum(x, axis), {axis}) : cumsum(x, axis), x.dtype());
+  return cast(reverse ? flip(running(x, axis), {axis}) : running(x, axis), x.dtype());
 }
 
 Value hardmax(const Located& x, int64_t axis) {
@@ -80,8 +88,8 @@ Value lp_norm(V x, int64_t p, const Axes& axes, bool keepdim) {
 void add_reductions(Converters& table) {
   table.add("ReduceSum", reduction<sum>);
   table.add("ReduceProd", reduction<prod>);
-  table.add("ReduceMax", reduction<max>);
-  table.add("ReduceMin", reduction<min>);
+  table.add("ReduceMax", reduction<extreme<Max>>);
+  table.add("ReduceMin", reduction<extreme<Min>>);
   table.add("ReduceMean", reduction<in_floats<mean>>);
   table.add("ReduceL1", reduction<sum_of_magnitudes>);
   table.add("ReduceL2", reduction<in_floats<norm>>);
@@ -90,7 +98,9 @@ void add_reductions(Converters& table) {
   table.add("ReduceLogSumExp", reduction<in_floats<logsumexp>>);
   table.add("ArgMax", extreme_position<argmax>);
   table.add("ArgMin", extreme_position<argmin>);
-  table.add("CumSum", running_sum);
+  table.add("CumSum", accumulated<cumsum, 0>);
+  table.add("CumProd", accumulated<cumprod, 1>);
+  table.add("LogCumSumExp", [](C c) { return logcumsumexp(c[0], c.integer("axis", 0)); });
   table.add("Softmax", along_rows<softmax>);
   table.add("LogSoftmax", along_rows<log_softmax>);
   table.add("Hardmax", along_rows<hardmax>);

@@ -142,12 +142,8 @@ class Resize {
     return rounding_ == "floor" ? floor(at) : ceil(at);
   }
 
-  /// The weight of a neighbour at this distance. The cubic is that of Keys.
-  Value weight(V d) const {
-    if (mode_ != "cubic") return relu(1 - d);
-    const double a = cubic_a_;
-    return where(d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, where(d < 2, a * (((d - 5) * d + 8) * d - 4), 0));
-  }
+  /// The weight of a neighbour at this distance.
+  Value weight(V d) const { return mode_ == "cubic" ? cubic_weight(d, cubic_a_) : relu(1 - d); }
 
   Value blended(V x, V at, const Resampling& r) const {
     // Against aliasing, the filter is stretched by as much as the axis shrinks.
@@ -173,9 +169,40 @@ Value resized(C c) {
   return resize(c[0], resamplings(c, resize.crops()));
 }
 
+Value sampled(C c) {
+  using Options = GridSampleOptions;
+  const std::string_view mode = c.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
+  const std::string_view padding = c.choice("padding_mode", {"zeros", "border", "reflection"});
+  const Options options{mode == "nearest"         ? Options::Mode::nearest
+                        : mode.ends_with("cubic") ? Options::Mode::cubic
+                                                  : Options::Mode::linear,
+                        padding == "zeros"    ? Options::Padding::zeros
+                        : padding == "border" ? Options::Padding::border
+                                              : Options::Padding::reflection,
+                        c.flag("align_corners")};
+  const Value x = is_float(c[0].dtype()) ? c[0] : cast(c[0], f64);
+  return cast(grid_sample(x, cast(c[1], x.dtype()), options), c[0].dtype());
+}
+
+Value affine_grid(C c) {
+  const Shape size = c.sizes(1);
+  require(size.size() == 4 || size.size() == 5, "takes the size of images or volumes, not {}", size);
+  const Shape points = sub_shape(size, 2, std::ssize(size));
+  Values coordinates{ones(c.graph(), points, c[0].dtype())};
+  for (int64_t axis = 0; axis < std::ssize(points); ++axis) {
+    const Value steps = along(2 * arange(c.graph(), points[axis], c[0].dtype()), axis, std::ssize(points));
+    const Value places = c.flag("align_corners") ? steps / max(points[axis] - 1, 1) : (steps + 1) / points[axis];
+    coordinates.insert(coordinates.begin(), broadcast_to(places - 1, points));
+  }
+  const Value moved = matmul(flatten(stack(coordinates, -1), 0, -2), c[0], {.transpose_y = true});
+  return reshape(moved, joined(joined({c[0].dim(0)}, points), {points.size()}));
+}
+
 }  // namespace
 
 void add_resize(Converters& table) {
+  table.add_composed("GridSample", sampled);
+  table.add_composed("AffineGrid", affine_grid);
   table.add("Resize", resized);
   table.add("Upsample", resized);
 }

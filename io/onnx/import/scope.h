@@ -1,5 +1,6 @@
 #pragma once
 
+#include "weft/io/onnx/import/free_batch.h"
 #include "weft/io/onnx/import/known_values.h"
 #include "weft/io/onnx/onnx.h"
 #include "weft/io/onnx/proto.h"
@@ -25,6 +26,7 @@ struct Import {
   const OnnxOptions& options;
   Rng rng{0};
   std::map<const Initializer*, Parameter> parameters{};
+  std::optional<FreeBatch> batch{};
   int64_t converted_nodes = 0;
   std::vector<SizeCheck> checks{};  ///< The outputs pass them too, as they may depend on the shape of a value alone.
 };
@@ -47,6 +49,7 @@ class GraphImport {
   const Graph& graph() const { return graph_; }
   const OnnxOptions& options() const { return import_.options; }
   const Rng& rng() const { return import_.rng; }
+  std::optional<FreeBatch>& batch() { return import_.batch; }
   KnownValues& known() { return *known_; }
 
  private:

@@ -29,7 +29,8 @@ Value constant_of_shape(C c) {
   return broadcast_to(c.graph().constant(value != nullptr ? value->reshaped({}) : Tensor(f32, {})), plain_sizes(c, 0));
 }
 
-Value range(C c) {
+Value range_of_numbers(C c) {
+  c.ignore("stash_type");
   const DType dtype = c[0].dtype();
   const Tensor step = c.tensor(2);
   const auto delta = step.item<double>();
@@ -93,7 +94,7 @@ Value reshape_to(C c) {
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
     if (zero_copies && shape[axis] == 0) shape[axis] = c[0].dim(axis);
   }
-  return reshaped(c[0], shape);
+  return reshaped(c[0], c.following_batch(c[0], shape));
 }
 
 Value flatten_at(C c) {
@@ -189,6 +190,20 @@ Value pad_margins(C c) {
   return where(pad(ones(c.graph(), x.shape(), boolean), before, after), pad(x, before, after), as_scalar(c[2]));
 }
 
+Value centred_to(C c) {
+  const Shape sizes = plain_sizes(c, 1);
+  const Axes axes = c.find<Sizes>("axes") != nullptr ? c.get<Sizes>("axes") : axis_range(0, c[0].rank());
+  require(sizes.size() == axes.size(), "the shape {} does not fit the axes {}", sizes, axes);
+  Shape before(c[0].rank(), 0), after = before;
+  for (size_t k = 0; k < axes.size(); ++k) {
+    const int64_t axis = normalize_axis(axes[k], c[0].type());
+    const Dim growth = sizes[k] - c[0].dim(axis);
+    before[axis] = max(growth, 0) / 2 - max(-growth, 0) / 2;
+    after[axis] = growth - before[axis];
+  }
+  return pad(c[0], before, after);
+}
+
 Value depth_to_space(C c) {
   const auto block = c.get<int64_t>("blocksize");
   if (c.choice("mode", {"DCR", "CRD"}) == "CRD") return pixel_shuffle(c[0], block);
@@ -200,6 +215,7 @@ Value depth_to_space(C c) {
 Value space_to_depth(C c) {
   const auto block = c.get<int64_t>("blocksize");
   const Value packed = pixel_unshuffle(c[0], block);
+  if (c.choice("mode", {"DCR", "CRD"}) == "CRD") return packed;
   const auto [n, channels, h, w] = image_dims(packed.type(), DataFormat::nchw);
   return reshape(moved_axis(reshape(packed, {n, c[0].dim(-3), block * block, h, w}), 1, 2), packed.shape());
 }
@@ -209,7 +225,7 @@ Value space_to_depth(C c) {
 void add_shapes(Converters& table) {
   table.add("Constant", constant);
   table.add("ConstantOfShape", constant_of_shape);
-  table.add("Range", range);
+  table.add_composed("Range", range_of_numbers);
   table.add("EyeLike",
             [](C c) { return cast(diagonal_of(c[0]) == c.integer("k", 0), c.dtype("dtype", c[0].dtype())); });
   table.add("RandomNormal", [](C c) { return drawn(c, true, {f32, shape_of(c.get<Sizes>("shape"))}); });
@@ -230,6 +246,7 @@ void add_shapes(Converters& table) {
   table.add("Expand", expand_to);
   table.add("Tile", tile_by);
   table.add("Pad", pad_margins);
+  table.add("CenterCropPad", centred_to);
   table.add("Trilu", triangle);
   table.add("DepthToSpace", depth_to_space);
   table.add("SpaceToDepth", space_to_depth);

@@ -5,7 +5,7 @@
 
 #include "weft/autograd/grad.h"
 #include "weft/io/onnx/import/call.h"
-#include "weft/io/onnx/window.h"
+#include "weft/ops/layers/window.h"
 
 namespace weft::detail::onnx {
 namespace {
@@ -47,47 +47,6 @@ Shape kernel_of_weight(C c) {
   c.ignore("kernel_shape");
   require(c[1].rank() > 2, "the weight must be [channels, channels, kernel...], not {}", c[1].type());
   return sub_shape(c[1].shape(), 2, c[1].rank());
-}
-
-bool is_even(const Window& window) {
-  return window.before == window.after && window.before.is_constant() && window.before.value() >= 0;
-}
-
-Windows unpadded(Windows windows) {
-  for (Window& window : windows) window.before = window.after = 0;
-  return windows;
-}
-
-/// One or two even windows as Weft's ops take them. A line is an image that is one pixel high.
-struct Plane {
-  explicit Plane(const Windows& windows)
-      : is_line(windows.size() == 1), down(is_line ? Window() : windows[0]), across(windows.back()) {}
-
-  HeightWidth size() const { return {down.size.value(), across.size.value()}; }
-  HeightWidth stride() const { return {down.stride, across.stride}; }
-  HeightWidth dilation() const { return {down.dilation, across.dilation}; }
-  HeightWidth padding() const { return {down.before.value(), across.before.value()}; }
-  Value image(V x) const { return is_line ? unsqueeze(x, {2}) : x; }
-  Value result(V y) const { return is_line ? squeeze(y, {2}) : y; }
-
-  bool is_line;
-  Window down, across;
-};
-
-Value convolved(V x, V weight, V bias, const Windows& windows, int64_t groups) {
-  if (!std::ranges::all_of(windows, is_even) || (windows.size() > 2 && windows[0].before != 0)) {
-    return convolved(padded(x, windows), weight, bias, unpadded(windows), groups);
-  }
-  if (windows.size() <= 2) {
-    const Plane plane(windows);
-    return plane.result(
-        conv2d(plane.image(x), plane.image(weight), bias, {plane.stride(), plane.padding(), plane.dilation(), groups}));
-  }
-  // The places of the first window join the batch, and its elements the channels.
-  const Value slabs = moved_axis(gather(x, windows[0].places(x.graph(), x.dim(2)), 2), 2, 1);
-  const Value y = convolved(flatten(flatten(slabs, 2, 3), 0, 1), flatten(weight, 1, 2), bias,
-                            {windows.begin() + 1, windows.end()}, groups);
-  return moved_axis(reshape(y, joined({x.dim(0), slabs.dim(1)}, sub_shape(y.shape(), 1, y.rank()))), 1, 2);
 }
 
 Value convolution(C c) {
@@ -137,7 +96,7 @@ Value transposed_convolution(C c) {
 
   const bool is_plain = before == after && std::ranges::all_of(windows, is_even);
   if (windows.size() <= 2 && is_plain) {
-    const Plane plane(windows);
+    const FlatWindows plane(windows);
     return plane.result(conv2d_transpose(plane.image(x), plane.image(weight), c.optional(2),
                                          {plane.stride(), plane.padding(), 0, plane.dilation(), groups}));
   }
@@ -160,21 +119,21 @@ class Pool {
 
   Value largest() const {
     if (is_plane()) {
-      const Plane plane(listed_);
+      const FlatWindows plane(listed_);
       return plane.result(
           max_pool2d(plane.image(x_), plane.size(), {plane.stride(), plane.padding(), plane.dilation(), ceil_mode_}));
     }
     const Value x =
         padded(is_float(x_.dtype()) ? x_ : cast(x_, f32), windows_, -std::numeric_limits<double>::infinity());
     if (windows_.size() > 2) return cast(reduced(x, [](V all, int64_t axis) { return max(all, axis); }), x_.dtype());
-    const Plane plane(windows_);
+    const FlatWindows plane(windows_);
     return cast(plane.result(max_pool2d(plane.image(x), plane.size(), {plane.stride(), 0, plane.dilation()})),
                 x_.dtype());
   }
 
   Value average(bool counts_padding) const {
     if (is_plane() && std::ranges::all_of(listed_, [](const Window& window) { return window.dilation == 1; })) {
-      const Plane plane(listed_);
+      const FlatWindows plane(listed_);
       return plane.result(
           avg_pool2d(plane.image(x_), plane.size(), {plane.stride(), plane.padding(), ceil_mode_, counts_padding}));
     }

@@ -138,6 +138,10 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstr
   return submit(stream, [=] { std::memcpy(reinterpret_cast<void*>(to), from, bytes); });
 }
 
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return cuMemcpyHtoDAsync(to, reinterpret_cast<const void*>(from), bytes, stream);
+}
+
 CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
   return submit(stream, [=] { std::memcpy(to, reinterpret_cast<const void*>(from), bytes); });
 }

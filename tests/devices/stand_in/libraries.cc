@@ -91,6 +91,9 @@ struct Convolving {
 
   bool is_consistent() const {
     const auto& [x, f, y] = shapes;
+    for (const void* array : data) {
+      if (reinterpret_cast<uintptr_t>(array) % 16 != 0) return false;
+    }
     return x.n == y.n && x.c == f.c * windows.groups && y.c == f.n && y.h == grid(0, x.h, f.h) &&
            y.w == grid(1, x.w, f.w);
   }

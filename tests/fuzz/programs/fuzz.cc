@@ -34,6 +34,8 @@ void read(std::string_view reader, const std::string& bytes) {
   std::ofstream(path, std::ios::binary) << bytes;
   if (reader == "npy") {
     load_npy(path);
+  } else if (reader == "npz") {
+    load_npz(path);
   } else if (reader == "safetensors") {
     load_safetensors(path);
   } else {

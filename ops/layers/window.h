@@ -2,7 +2,7 @@
 
 #include "weft/ops/rules.h"
 
-namespace weft::detail::onnx {
+namespace weft::detail {
 
 /// How a kernel slides along one axis.
 struct Window {
@@ -45,4 +45,32 @@ inline Value padded(const Value& x, const Windows& windows, const Scalar& value 
   return before == after && before == Shape(x.rank(), 0) ? x : pad(x, before, after, {.value = value});
 }
 
-}  // namespace weft::detail::onnx
+inline bool is_even(const Window& window) {
+  return window.before == window.after && window.before.is_constant() && window.before.value() >= 0;
+}
+
+inline Windows unpadded(Windows windows) {
+  for (Window& window : windows) window.before = window.after = 0;
+  return windows;
+}
+
+/// One or two even windows as Weft's ops take them. A line is an image that is one pixel high.
+struct FlatWindows {
+  explicit FlatWindows(const Windows& windows)
+      : is_line(windows.size() == 1), down(is_line ? Window() : windows[0]), across(windows.back()) {}
+
+  HeightWidth size() const { return {down.size.value(), across.size.value()}; }
+  HeightWidth stride() const { return {down.stride, across.stride}; }
+  HeightWidth dilation() const { return {down.dilation, across.dilation}; }
+  HeightWidth padding() const { return {down.before.value(), across.before.value()}; }
+  Value image(const Value& x) const { return is_line ? unsqueeze(x, {2}) : x; }
+  Value result(const Value& y) const { return is_line ? squeeze(y, {2}) : y; }
+
+  bool is_line;
+  Window down, across;
+};
+
+/// A convolution over any number of axes, with any padding.
+Value convolved(const Value& x, const Value& weight, const Value& bias, const Windows& windows, int64_t groups);
+
+}  // namespace weft::detail

@@ -24,7 +24,8 @@ struct GradcheckOptions {
   double tolerance = 1e-6;
   /// The error that is allowed in any case, because a derivative of 0 comes out as rounding noise.
   double absolute_tolerance = 1e-10;
-  /// The relative error allowed against float64 on `cpu`. By default it follows the graph's narrowest dtype.
+  /// The error allowed against float64 on `cpu`, relative to an output's largest element. By default it follows the
+  /// graph's narrowest dtype: 1e-9 for f64, 1e-4 for f32, 1e-2 for f16 and 5e-2 for bf16.
   std::optional<double> backend_tolerance{};
   /// Chooses the random projections.
   uint64_t seed = 0;

@@ -87,7 +87,7 @@ TEST_CASE("what those who write ops ask of types") {
   CHECK(dtype_of<double>() == f64);
   const Shape named{"n", 2};
   CHECK((is_constant(Shape{3, 2}) && !is_constant(named)));
-  CHECK((may_equal(named[0], 2) && !may_equal(named[1], 3)));
+  CHECK((may_equal(named, Shape{3, 2}) && !may_equal(named, Shape{3, 3})));
   CHECK(normalize_axis(-1, TensorType{f32, named}) == 1);
   const Parameter shared(Tensor(f32, {}));
   CHECK(distinct_parameters({{shared}, {shared}}).size() == 1);

@@ -13,8 +13,8 @@ namespace {
 
 constexpr auto introduction = R"(# Ops
 
-`./run build ops-page` writes this page from the registry. Each op's builder function is documented in its header under
-`ops/`. Grad ops and a few helpers have no builder. Ops that hold subgraphs, such as [`scan`](loops.md), are not
+`./run build ops-page` writes this page from the registry. These are the names that saved graphs and plans show;
+[the reference](reference/ops.md) says what the builders compute. Grad ops and a few helpers have no builder. Ops that hold subgraphs, such as [`scan`](loops.md), are not
 listed.
 
 In a signature, `x?` is optional and `x...` is variadic. `x: constant` has a zero gradient, `x: index` holds integers or

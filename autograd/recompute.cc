@@ -2,7 +2,7 @@
 
 #include "weft/autograd/pullback.h"
 #include "weft/autograd/trace.h"
-#include "weft/ops/rules.h"
+#include "weft/ops/shape/reshape_op.h"
 
 namespace weft {
 namespace {
@@ -20,7 +20,8 @@ struct Recompute {
     pullback.set_outputs(reached);
     // A plan would merge the second computation with the first, unless it starts from other nodes.
     for (Value& operand : std::span(pullback.operands).first(reached.size())) {
-      if (detail::producer(operand).op.get_if<detail::ReadOp>() == nullptr) operand = reshape(operand, operand.shape());
+      if (detail::producer(operand).op.get_if<detail::ReadOp>() == nullptr)
+        operand = apply_op(detail::Fence{{operand.shape()}}, {operand});
     }
     return pullback.spread(pullback.function.inlined(b.input().graph(), pullback.operands), reached);
   }

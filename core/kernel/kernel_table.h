@@ -42,6 +42,8 @@ struct KernelTraits {
   std::optional<View> (*view)(const Op& op, const Array& input, const Sizes& output) = nullptr;
   /// Set if the kernel never fails, and may write an output over an input that lies at the same places.
   bool (*may_overwrite)(const Op& op, size_t input, size_t output) = nullptr;
+  /// Set if some inputs may come with any strides, whatever the kernel's layout.
+  bool (*takes_any_strides)(const Op& op, size_t input, const Sizes& output) = nullptr;
   /// Set if a backend that borrows this one's kernels should take it for some nodes.
   bool (*worth_borrowing)(const Op& op, const InputTypes& inputs) = nullptr;
   /// Set if the kernel can be run on parts of its arrays, on several threads at once. Lists the ways to cut them.

@@ -77,7 +77,9 @@ class LayoutAssigner {
   void lay_out(Step& step, bool idle) {
     const Layout layout = step.entry->key.layout;
     for (size_t i = 0; i < step.inputs.size() && layout != Layout::any && !idle; ++i) {
-      if (!step.reads(i)) continue;
+      const auto takes_any = step.traits().takes_any_strides;
+      if (!step.reads(i) || (takes_any != nullptr && takes_any(step.op, i, slot(step.outputs[0]).array.sizes)))
+        continue;
       step.inputs[i] = reordered(step.inputs[i], layout, step.origin);
       if (!slot(step.inputs[i]).constant) unfold(step);
     }

@@ -180,7 +180,7 @@ class Functions::Writer {
     const auto declare = [&](char letter, const std::vector<SlotId>& slots) {
       for (size_t k = 0; k < slots.size(); ++k) {
         const std::string name = letter + std::to_string(k);
-        if (body.text().find(name + "[") == std::string::npos && body.text().find(name + " + g") == std::string::npos)
+        if (body.text().find(name + "[") == std::string::npos && body.text().find(name + " + ") == std::string::npos)
           continue;
         const Array& array = schedule_.slots[slots[k]].array;
         // No iteration reads an empty array, but a compiler may object to a null pointer there.

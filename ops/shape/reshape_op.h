@@ -65,6 +65,9 @@ struct Reshape {
   Gradients gradient(const Backward& b) const { return {apply_op(ReshapeGrad{}, {b.output(1), b.dout()})}; }
 };
 
+/// A reshape that no plan moves later work ahead of.
+struct Fence : Reshape {};
+
 struct Flatten {
   static constexpr auto signature = "flatten(x) -> (y, xshape)";
   static constexpr OpTraits traits{.exact = true, .reshapes = true, .kernel_with_intermediate = "flatten_with_xshape"};

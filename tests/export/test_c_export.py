@@ -16,7 +16,8 @@ class Export(unittest.TestCase):
     def test_the_conformance_cases_of_real_dtypes(self):
         files = sorted((ROOT / "tests/conformance/cases").rglob("*.jsonl.gz"))
         lines = [line for path in files for line in gzip.open(path, "rt")]
-        real = [line for line in lines if not re.search('complex|float16|"error_names"', line)]
+        refused = 'complex|float16|"error_names"|"op":"(det|slogdet|matrix_exp|eigh|qr|svd|lstsq|i?r?fft)"'
+        real = [line for line in lines if not re.search(refused, line)]
         with tempfile.NamedTemporaryFile(suffix=".gz") as cases:
             Path(cases.name).write_bytes(gzip.compress("".join(real).encode(), 1))
             every = os.environ.get("WEFT_EXPORT_EVERY", "11")

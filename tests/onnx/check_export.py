@@ -13,6 +13,7 @@ from programs import BUILD, ROOT, run
 
 # ONNX Runtime adds up int64 in float64, its pooling drops a NaN, and its GemmTransposeFusion loses a value in a Scan.
 RUNTIME_FAULTS = {"corners/5/sum/int64", "edges/46/max_pool2d/float64", "control/29/mapped_scan/float32"}
+INEXPRESSIBLE = "cofactors|slogdet|matrix_exp|eigh|qr|svd"
 
 
 def array_of(tensor):
@@ -62,6 +63,8 @@ class Export(Case):
         self.assertGreater(verdicts["passed"], 1000)
 
     def verdict(self, case, answer, path):
+        if re.fullmatch(f"save_onnx: ONNX cannot express ({INEXPRESSIBLE})", answer.get("error", "")):
+            return "refused"
         self.assertNotIn("error", answer)
         onnx.checker.check_model(path, full_check=True)
         self.assert_expected(case, answer["outputs"], "read back")

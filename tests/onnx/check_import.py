@@ -121,7 +121,7 @@ class Import(Case):
     def test_refusals(self):
         for opset, nodes, cause in [
             (17, "a = NonZero(x) b = NonZero(a) c = Unique(b) y = own.Op(c)", "NonZero (2 nodes), Unique, own.Op"),
-            (22, "y = Relu(x)", "opset 22"),
+            (30, "y = Relu(x)", "opset 30"),
             (17, "y = Relu<slope=1>(x)", '"slope"'),
             (17, "y = Relu(z)", '"z"'),
             (17, "y = MatMul(x, w2x2)", "f32[2, 2]"),

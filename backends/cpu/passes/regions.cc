@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "weft/backends/cpu/passes/tiling.h"
+#include "weft/ops/shape/reshape_op.h"
 
 namespace weft::detail::cpu {
 namespace {
@@ -29,7 +30,11 @@ class RegionFinder {
       : schedule_(schedule), threads_(threads), sources_(schedule.buffers.size()) {}
 
   std::vector<Region> run() && {
-    for (const Step& step : schedule_.steps) step.when == Step::When::each_run ? place(step) : place_idle(step);
+    for (const Step& step : schedule_.steps) {
+      if (step.op.get_if<Fence>() != nullptr) first_stage_ = last_stage_ + last_stage_ % 2;
+      step.when == Step::When::each_run ? place(step) : place_idle(step);
+      last_stage_ = std::max(last_stage_, places_.back().stage);
+    }
     // By stage, and then by the step that stands for the region.
     std::map<std::pair<int64_t, int64_t>, Region> regions;
     for (int64_t s = 0; s < std::ssize(places_); ++s) {
@@ -86,7 +91,7 @@ class RegionFinder {
   void place(const Step& step) {
     const auto self = std::ssize(places_);
     const auto writers = writers_of(step);
-    Place best;
+    Place best{first_stage_};
     for (const auto& [input, writer] : writers) {
       best.stage = std::max(best.stage, places_[writer].stage + (places_[writer].is_tiled() ? 1 : 0));
     }
@@ -117,7 +122,7 @@ class RegionFinder {
 
   /// Where the step would go with this cut. It has one unit if it gains nothing there.
   Place tiled_place(const Step& step, const std::vector<std::pair<size_t, int64_t>>& writers, Cut cut) {
-    int64_t stage = 1, units = 0;
+    int64_t stage = first_stage_ + 1, units = 0;
     bool follows = false;
     for (const auto& [input, writer] : writers) {
       const SlotId slot = step.inputs[input];
@@ -141,8 +146,9 @@ class RegionFinder {
 
   const Schedule& schedule_;
   int threads_;
-  std::vector<Source> sources_;  // By buffer.
-  std::vector<Place> places_;    // By step.
+  int64_t first_stage_ = 0, last_stage_ = 0;  // The first that a new step may take, and the last that any has.
+  std::vector<Source> sources_;               // By buffer.
+  std::vector<Place> places_;                 // By step.
 };
 
 }  // namespace

@@ -142,9 +142,41 @@ PaddedImages padded_input(const Convolution& conv, const Array& x, int64_t chunk
   return {x, {conv.padding[0], conv.padding[1]}, {conv.padding[0], conv.padding[1]}, chunk};
 }
 
+/// Whether there are so few pixels that a pass over the weights costs as much as using them.
+bool streams_weights(const Op& op, size_t input, const Sizes& y) {
+  return input == 1 && op.get<Convolution>().groups == 1 && y[0] * y[2] * y[3] <= y[1];
+}
+
+/// Each task takes some of the result's channels, and packs their weights in its first cache as it goes.
+Launch prepare_streaming_conv(KernelSetup& setup) {
+  const auto& conv = setup.op.get<Convolution>();
+  const Array &weight = setup.inputs[1], &y = setup.outputs[0];
+  const PaddedImages padded = padded_input(conv, setup.inputs[0], y.sizes[0]);
+  const Strides& x = padded.strides();
+  const Sizes pixels{y.sizes[0], y.sizes[2], y.sizes[3]}, window(weight.sizes.begin() + 1, weight.sizes.end());
+  const Gemm gemm(
+      all_offsets(pixels, {x[0], conv.stride[0] * x[2], conv.stride[1] * x[3]}),
+      all_offsets(window, {1, conv.dilation[0] * x[2], conv.dilation[1] * x[3]}),
+      {y.dtype, all_offsets(window, {weight.strides.begin() + 1, weight.strides.end()}), y.sizes[1], weight.strides[0]},
+      steps(product(pixels), y.sizes[1]));
+  const Team team(setup.threads, gemm.work(), ceil_div(y.sizes[1], gemm.panel_width()));
+  setup.scratch_bytes = padded.scratch_bytes() + team.tasks() * gemm.scratch_bytes();
+  return [=, batch = y.sizes[0]](const KernelCall& call) {
+    padded.clear(call.scratch());
+    const std::byte* source = padded(call.input(0), {0, batch}, call.scratch());
+    team.run([&](int task) {
+      Gemm::Block block = gemm.whole();
+      block.columns = team.share(task, block.columns.end, gemm.panel_width());
+      gemm({source, call.input(1), call.output(), call.input(2)}, block,
+           call.scratch() + padded.scratch_bytes() + task * gemm.scratch_bytes());
+    });
+  };
+}
+
 Launch prepare_conv(KernelSetup& setup) {
   const auto& conv = setup.op.get<Convolution>();
   const Array &weight = setup.inputs[1], &y = setup.outputs[0];
+  if (streams_weights(setup.op, 1, y.sizes)) return prepare_streaming_conv(setup);
   const int64_t chunk = chunk_for(y, setup.threads);
   WindowKernel::Geometry geometry{
       0, padded_input(conv, setup.inputs[0], chunk), chunk, {}, weight.strides[1], weight.strides[0]};
@@ -258,7 +290,7 @@ std::vector<Cut> grad_weight_cuts(const KernelSetup& setup) {
 
 void register_conv_kernels(KernelTable& kernels) {
   kernels.add("conv2d", name, Layout::channels_last, vector_dtypes(),
-              {prepare_conv, unless_nchw<Convolution>, {.cuts = conv_cuts}});
+              {prepare_conv, unless_nchw<Convolution>, {.takes_any_strides = streams_weights, .cuts = conv_cuts}});
   kernels.add("conv2d_grad_input", name, Layout::channels_last, vector_dtypes(),
               {prepare_grad_input, {}, {.cuts = grad_input_cuts}});
   kernels.add("conv2d_grad_weight", name, Layout::channels_last, vector_dtypes(),

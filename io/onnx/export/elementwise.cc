@@ -55,7 +55,6 @@ Value difference_of_gradients(S s) {
 void add_functions(Rules& rules) {
   for (const auto& [op, name] : NamePairs{{"neg", "Neg"},
                                           {"abs", "Abs"},
-                                          {"softplus", "Softplus"},
                                           {"sqrt", "Sqrt"},
                                           {"exp", "Exp"},
                                           {"log", "Log"},
@@ -84,6 +83,8 @@ void add_functions(Rules& rules) {
                                           {"less_equal", "LessOrEqual"}}) {
     rules.add_widening(op, same_as(name));
   }
+  // ONNX defines it as log(exp(x) + 1), and runtimes overflow accordingly.
+  rules.add_widening("softplus", [](S s) { return where(s[0] > 40, s[0], s.emit("Softplus", s.inputs)); });
   for (const auto& [op, name] : NamePairs{{"floor", "Floor"}, {"ceil", "Ceil"}, {"round", "Round"}}) {
     rules.add(op, [name = name](S s) { return is_float(s[0].dtype()) ? s.emit(name, s.inputs) : Value(); });
   }

@@ -165,7 +165,7 @@ class BackwardPass {
     if (!gradient.defined()) {
       fail_at(data_.ambient, message("{} has no rule for its input \"{}\"", node.op.name(), name));
     }
-    if (gradient.dtype() != type.dtype || !may_equal(gradient.shape(), type.shape)) {
+    if (!types_may_equal(gradient.type(), type)) {
       fail_at(data_.ambient, message("the rule of {} gives {} for its input \"{}\", which is {}", node.op.name(),
                                      gradient.type(), name, type));
     }

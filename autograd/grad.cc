@@ -58,7 +58,7 @@ struct Request {
     for (size_t k = 0; k < seeds.size(); ++k) {
       const TensorType& type = values[k].type();
       detail::ids_in(values[k].graph(), {seeds[k]}, name);
-      if (seeds[k].dtype() != type.dtype || !may_equal(seeds[k].shape(), type.shape)) {
+      if (!detail::types_may_equal(seeds[k].type(), type)) {
         fail("{}: seed {} is {}, but its value is {}{}", name, k, seeds[k].type(), type, at_line(where));
       }
       if (seeds[k].shape() == type.shape) continue;

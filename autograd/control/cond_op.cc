@@ -65,11 +65,9 @@ std::vector<TensorType> Cond::infer(const InputTypes& inputs) const {
     for (size_t i = 0; i < arguments.size(); ++i) require_type("an input", inputs[i + 1], arguments[i]);
   }
   const std::vector<TensorType> yes = then->types(then->outputs), no = otherwise->types(otherwise->outputs);
-  const auto agree = [](const TensorType& a, const TensorType& b) {
-    return a.dtype == b.dtype && may_equal(a.shape, b.shape);
-  };
   require(!yes.empty(), "its branches give nothing");
-  require(std::ranges::equal(yes, no, agree), "its branches must give the same types, not {} and {}", yes, no);
+  require(std::ranges::equal(yes, no, types_may_equal), "its branches must give the same types, not {} and {}", yes,
+          no);
   return yes;
 }
 

@@ -10,10 +10,6 @@ TensorType stacked(TensorType type, const Dim& length) {
   return type;
 }
 
-bool types_may_equal(const TensorType& a, const TensorType& b) {
-  return a.dtype == b.dtype && may_equal(a.shape, b.shape);
-}
-
 }  // namespace
 
 void Loop::fields(Fields& f) {

@@ -30,11 +30,8 @@ Values detail::repeat_while(const ValueList& state, const GraphFunction& conditi
   const auto step = [&](const Values& arguments) {
     const FreshDraws draws(arguments[count]);
     const Values next = body.call({arguments.begin(), arguments.begin() + count});
-    const auto agree = [](const Value& a, const Value& b) {
-      return a.dtype() == b.dtype() && may_equal(a.shape(), b.shape());
-    };
-    require(std::ranges::equal(next, state, agree), "while_loop: the state is {}, but the body makes it {}{}",
-            types_of(state), types_of(next), line);
+    require(std::ranges::equal(next, state, types_may_equal, &Value::type, &Value::type),
+            "while_loop: the state is {}, but the body makes it {}{}", types_of(state), types_of(next), line);
     return followed_by(next, {arguments[count] + 1, holds_of(next)});
   };
   const Closure closure = trace(graph, types_of(initial), step, {"while_loop", state.where});

@@ -119,7 +119,7 @@ Value solve_ode(const GraphFunction& f, const Located& start, const Value& times
   const Closure closure = trace(graph, {{dtype, {}}, start.type()}, [&](const Values& at) { return f.call(at); },
                                 {"solve_ode", start.where, true});
   const std::vector<TensorType> rates = closure.function.types(closure.function.outputs);
-  require(rates.size() == 1 && rates[0].dtype == dtype && may_equal(rates[0].shape, start.shape()),
+  require(rates.size() == 1 && types_may_equal(rates[0], start.type()),
           "solve_ode: the function must give {}, not {}{}", start.type(), rates, line);
 
   const CallerScope caller(start);

@@ -28,8 +28,8 @@ std::unique_ptr<NodeScope> replacing_reads(const Parameters& parameters, const V
   std::unordered_map<const detail::ParameterState*, Value> replacements;
   for (size_t k = 0; k < values.size(); ++k) {
     const Parameter& parameter = parameters[k];
-    require(values[k].dtype() == parameter.type().dtype && may_equal(values[k].shape(), parameter.type().shape),
-            "with_weights: \"{}\" is {}, not {}{}", parameter.name(), parameter.type(), values[k].type(), line);
+    require(detail::types_may_equal(values[k].type(), parameter.type()), "with_weights: \"{}\" is {}, not {}{}",
+            parameter.name(), parameter.type(), values[k].type(), line);
     require(replacements.emplace(&Access::state(parameter), values[k]).second, "with_weights: \"{}\" is listed twice{}",
             parameter.name(), line);
   }

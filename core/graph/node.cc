@@ -149,9 +149,8 @@ void check_stand_ins(const Node& node, const Values& results) {
     fail_at(node.origin, message("{} is rewritten to {} values, not {}", node.op, results.size(), node.outputs.size()));
   }
   for (size_t k = 0; k < results.size(); ++k) {
-    const TensorType& expected = node.outputs[k];
-    if (results[k].dtype() != expected.dtype || !may_equal(results[k].shape(), expected.shape)) {
-      fail_at(node.origin, message("{} is rewritten to {}, not {}", node.op, results[k].type(), expected));
+    if (!types_may_equal(results[k].type(), node.outputs[k])) {
+      fail_at(node.origin, message("{} is rewritten to {}, not {}", node.op, results[k].type(), node.outputs[k]));
     }
   }
 }

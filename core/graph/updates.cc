@@ -36,9 +36,8 @@ Updates assign(const Parameter& target, const Located& value) {
 }
 
 void detail::check_assignable(const Parameter& target, const TensorType& type, Location where) {
-  if (type.dtype != target.type().dtype || !may_equal(type.shape, target.type().shape)) {
-    fail("assign: \"{}\" is {}, not {}{}", target.name(), target.type(), type, at_line(where));
-  }
+  require(types_may_equal(type, target.type()), "assign: \"{}\" is {}, not {}{}", target.name(), target.type(), type,
+          at_line(where));
 }
 
 }  // namespace weft

@@ -34,6 +34,10 @@ int64_t normalize_axis(int64_t axis, const TensorType& type) {
 
 namespace detail {
 
+bool types_may_equal(const TensorType& a, const TensorType& b) {
+  return a.dtype == b.dtype && may_equal(a.shape, b.shape);
+}
+
 int64_t product(const Sizes& sizes) {
   int64_t count = 1;
   for (const int64_t size : sizes) count *= size;

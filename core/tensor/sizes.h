@@ -19,6 +19,9 @@ Dim broadcast(const Dim& a, const Dim& b);
 /// A Dim that equals `dim` but counts as unknown until the run.
 Dim deferred(const Dim& dim);
 
+/// False only if the two can never be the same type.
+bool types_may_equal(const TensorType& a, const TensorType& b);
+
 int64_t product(const Sizes& sizes);
 Dim product(const Shape& shape);
 

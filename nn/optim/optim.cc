@@ -105,7 +105,7 @@ Updates Optimizer::step(const Values& gradients, Location where) const {
     const TensorType type = parameters_[k].type();
     if (!gradients[k].defined()) {
       missing.set(k, 1);
-    } else if (gradients[k].dtype() != type.dtype || !may_equal(gradients[k].shape(), type.shape)) {
+    } else if (!detail::types_may_equal(gradients[k].type(), type)) {
       fail("{}: gradient {} is {}, but \"{}\" is {}{}", name_, k, gradients[k].type(), parameters_[k].name(), type,
            at_line(where));
     }

@@ -12,47 +12,43 @@ Graph graph_inside(const Graph& outer) {
 }
 
 Pullback::Pullback(const Function& body, const Backward& b, size_t first)
-    : function{graph_inside(b.input().graph()), {}, {}},
-      operands(b.inputs().begin() + static_cast<int64_t>(first), b.inputs().end()),
+    : operands(b.inputs().begin() + static_cast<int64_t>(first), b.inputs().end()),
+      function_{graph_inside(b.input().graph()), {}, {}},
       first_(first) {
   Values arguments, wrt;
   for (const ValueId input : body.inputs) {
     // Errors of a custom gradient speak of its inputs by name.
     const Node& node = Access::data(body.graph).nodes[input.node];
-    arguments.push_back(function.add_input(node.op.get<InputOp>().name, node.outputs[0]));
+    arguments.push_back(function_.add_input(node.op.get<InputOp>().name, node.outputs[0]));
     if (b.wants(first + arguments.size() - 1)) wrt.push_back(arguments.back());
   }
-  results = body.inlined(function.graph, arguments);
+  results = body.inlined(function_.graph, arguments);
   Values seeds(results.size());
   for (size_t k = 0; k < seeds.size(); ++k) {
     if (!b.dout(k).defined()) continue;
-    seeds[k] = function.add_input("seed", results[k].type());
+    seeds[k] = function_.add_input("seed", results[k].type());
     operands.push_back(b.dout(k));
   }
   const Values parts = backward_pass(results, wrt, seeds, purpose_of(b));
   auto part = parts.begin();
   for (size_t i = 0; i < arguments.size(); ++i) gradients_.push_back(b.wants(first + i) ? *part++ : Value());
+  for (const Value& gradient : gradients_) reached.push_back(gradient.defined());
 }
 
-std::vector<bool> Pullback::reached() const {
-  std::vector<bool> inputs;
-  inputs.reserve(gradients_.size());
-  for (const Value& gradient : gradients_) inputs.push_back(gradient.defined());
-  return inputs;
-}
-
-void Pullback::set_outputs(const std::vector<bool>& inputs) {
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!inputs[i]) continue;
+Function Pullback::finished() const {
+  Function function = function_;
+  for (size_t i = 0; i < reached.size(); ++i) {
+    if (!reached[i]) continue;
     const Value argument = Access::value(function.graph, function.inputs[i]);
     function.outputs.push_back(Access::id(gradients_[i].defined() ? gradients_[i] : zeros_like(argument)));
   }
+  return function;
 }
 
-Gradients Pullback::spread(const Values& parts, const std::vector<bool>& inputs) const {
+Gradients Pullback::spread(const Values& parts) const {
   Gradients gradients(first_);
   auto part = parts.begin();
-  for (const bool has_part : inputs) gradients.push_back(has_part ? *part++ : Value());
+  for (const bool has_part : reached) gradients.push_back(has_part ? *part++ : Value());
   return gradients;
 }
 

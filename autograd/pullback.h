@@ -20,20 +20,21 @@ class Pullback {
   /// The node's inputs from `first` on stand for the body's, and its outputs too.
   Pullback(const Function& body, const Backward& b, size_t first);
 
-  /// For each input of the body, whether its gradient is wanted and anything reaches it.
-  std::vector<bool> reached() const;
+  /// It takes the body's inputs, and then the outputs' gradients that are defined. It gives the gradients of the inputs
+  /// that are `reached`. Call it once.
+  Function finished() const;
 
-  /// Makes the function give these inputs' gradients.
-  void set_outputs(const std::vector<bool>& inputs);
+  /// Puts each result of that function at the place of its input of the node.
+  Gradients spread(const Values& parts) const;
 
-  /// Puts each of the results, which are the gradients of `inputs`, at the place of its input of the node.
-  Gradients spread(const Values& parts, const std::vector<bool>& inputs) const;
-
-  Function function;  ///< It takes the body's inputs, and then the outputs' gradients that are defined.
-  Values operands;    ///< What to apply it to, in the graph of the node.
-  Values results;     ///< Of the body, in the function's graph.
+  /// For each input of the body, whether its gradient is wanted and anything reaches it. One that is set later gets
+  /// zeros.
+  std::vector<bool> reached;
+  Values operands;  ///< What to apply the function to, in the graph of the node.
+  Values results;   ///< Of the body, in the function's graph.
 
  private:
+  Function function_;
   size_t first_;
   Values gradients_;
 };

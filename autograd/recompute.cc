@@ -16,13 +16,11 @@ struct Recompute {
   Values decompose(const Values& inputs) const { return block->inlined(inputs[0].graph(), inputs); }
   Gradients gradient(const Backward& b) const {
     detail::Pullback pullback(*block, b, 0);
-    const std::vector<bool> reached = pullback.reached();
-    pullback.set_outputs(reached);
     // A plan would merge the second computation with the first, unless it starts from other nodes.
-    for (Value& operand : std::span(pullback.operands).first(reached.size())) {
+    for (Value& operand : std::span(pullback.operands).first(block->inputs.size())) {
       if (detail::producer(operand).op.get_if<detail::ReadOp>() == nullptr) operand = reshape(operand, operand.shape());
     }
-    return pullback.spread(pullback.function.inlined(b.input().graph(), pullback.operands), reached);
+    return pullback.spread(pullback.finished().inlined(b.input().graph(), pullback.operands));
   }
 };
 

@@ -73,13 +73,10 @@ std::vector<TensorType> Cond::infer(const InputTypes& inputs) const {
 
 Gradients Cond::gradient(const Backward& b) const {
   Pullback yes(*then, b, 1), no(*otherwise, b, 1);
-  std::vector<bool> reached = yes.reached();
-  const std::vector<bool> by_no = no.reached();
-  for (size_t i = 0; i < reached.size(); ++i) reached[i] = reached[i] || by_no[i];
-  if (std::ranges::count(reached, true) == 0) return Gradients(b.inputs().size());
-  yes.set_outputs(reached);
-  no.set_outputs(reached);
-  return yes.spread(apply_all(of(yes.function, no.function), followed_by({b.input()}, yes.operands)), reached);
+  for (size_t i = 0; i < yes.reached.size(); ++i) yes.reached[i] = yes.reached[i] || no.reached[i];
+  no.reached = yes.reached;
+  if (std::ranges::count(yes.reached, true) == 0) return Gradients(b.inputs().size());
+  return yes.spread(apply_all(of(yes.finished(), no.finished()), followed_by({b.input()}, yes.operands)));
 }
 
 Values Cond::batch(const Batch& b) const {

@@ -61,10 +61,8 @@ Values plain_step(const Equation& equation, V x, const Values& inputs) {
 /// The gradients of the wanted inputs of the function at `point`, for this seed.
 Gradients pulled(const Equation& equation, const Values& point, V seed, const std::vector<bool>& wanted,
                  bool forward_mode) {
-  Pullback pullback(*equation.function, Access::backward(point, {}, {seed}, wanted, forward_mode), 0);
-  const std::vector<bool> reached = pullback.reached();
-  pullback.set_outputs(reached);
-  return pullback.spread(pullback.function.inlined(seed.graph(), pullback.operands), reached);
+  const Pullback pullback(*equation.function, Access::backward(point, {}, {seed}, wanted, forward_mode), 0);
+  return pullback.spread(pullback.finished().inlined(seed.graph(), pullback.operands));
 }
 
 /// The gradients of what the function captured, given that of its value at the solution.

@@ -10,7 +10,7 @@ namespace {
 /// The pullback, with one more input for each result if those are all outputs of one node. That may be a whole loop,
 /// which need then not run again.
 Function given_results(const Pullback& pullback) {
-  const Function& function = pullback.function;
+  const Function function = pullback.finished();
   Function copy;
   GraphCopier copier(function.graph, copy.graph);
   copy.inputs = ids_in(copy.graph, copier.copy(function.inputs), "vmap");
@@ -50,15 +50,12 @@ Values Mapped::decompose(const Values& inputs) const {
 }
 
 Gradients Mapped::gradient(const Backward& b) const {
-  Pullback pullback(*body, b, 0);
-  const std::vector<bool> reached = pullback.reached();
-  pullback.set_outputs(reached);
+  const Pullback pullback(*body, b, 0);
   Values operands = pullback.operands;
   for (size_t k = 0; k < body->outputs.size(); ++k) operands.push_back(b.output(k));
-  Gradients gradients =
-      pullback.spread(batched_whole(b.input().graph(), given_results(pullback), operands, size), reached);
-  for (size_t i = 0; i < reached.size(); ++i) {
-    if (reached[i] && gradients[i].rank() > b.input(i).rank()) gradients[i] = sum(gradients[i], 0);
+  Gradients gradients = pullback.spread(batched_whole(b.input().graph(), given_results(pullback), operands, size));
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (pullback.reached[i] && gradients[i].rank() > b.input(i).rank()) gradients[i] = sum(gradients[i], 0);
   }
   return gradients;
 }

@@ -28,6 +28,7 @@ std::vector<TensorType> CustomGradient::infer(const InputTypes& inputs) const {
           "its functions do not fit {} inputs", count);
   return forward->types(forward->outputs);
 }
+
 Values CustomGradient::decompose(const Values& inputs) const { return forward->inlined(inputs[0].graph(), inputs); }
 
 Gradients CustomGradient::gradient(const Backward& b) const {
@@ -87,7 +88,6 @@ Closure traced_rule(const ValueList& inputs, const std::vector<TensorType>& resu
 }
 
 }  // namespace
-
 }  // namespace detail
 
 Values custom_gradient(const ValueList& inputs, const GraphFunction& forward,

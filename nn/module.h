@@ -21,9 +21,6 @@ Parameters parameters(const Modules&... modules) {
   return distinct_parameters({modules.parameters()...});
 }
 
-/// Parameters under dotted names: "encoder.0.weight".
-using NamedParameters = std::vector<std::pair<std::string, Parameter>>;
-
 namespace nn {
 
 class Module;

@@ -122,11 +122,7 @@ TensorType slice_type(const TensorType& stack) { return {stack.dtype, sub_shape(
 Value ScanBuilder::slice(const Value& stack) { return add(sliced_, stack, slice_type(stack.type())); }
 
 Values ScanBuilder::all(Values Group::*side) const {
-  Values values;
-  for (const Group* group : {&carried_, &sliced_, &captured_}) {
-    values.insert(values.end(), (group->*side).begin(), (group->*side).end());
-  }
-  return values;
+  return followed_by(followed_by(carried_.*side, sliced_.*side), captured_.*side);
 }
 
 Values ScanBuilder::inputs() const { return all(&Group::outer); }

@@ -11,7 +11,7 @@ namespace weft {
 namespace detail {
 namespace {
 
-/// Compares a subject, or one of its derivatives, with something more trustworthy.
+/// What derivatives are compared with: finite differences, or themselves in float64 on `cpu`.
 enum class Stage { differences, reference };
 
 /// Runs one stage for each order and mode, up to the first failure.

@@ -33,10 +33,10 @@ Function Function::of(const std::vector<TensorType>& types, const std::function<
   return function;
 }
 
-Parameters Function::parameters() const {
+Parameters Function::parameters(Follow follow) const {
   const GraphData& data = Access::data(graph);
   Parameters found;
-  for (const int32_t node : needed_nodes(data, outputs, Follow::all_inputs)) {
+  for (const int32_t node : needed_nodes(data, outputs, follow)) {
     if (const auto* read = data.nodes[node].op.get_if<ReadOp>()) found.push_back(read->parameter);
   }
   return found;

@@ -24,7 +24,7 @@ struct Function {
 
   std::vector<TensorType> types(const std::vector<ValueId>& ids) const;
   /// The parameters that the outputs depend on.
-  Parameters parameters() const;
+  Parameters parameters(Follow follow = Follow::all_inputs) const;
   /// The same function in a new graph, with one more input in place of each of `parameters`.
   Function with_inputs_for(const Parameters& parameters) const;
   /// Copies the nodes into `target`, applied to `arguments`.

@@ -48,6 +48,7 @@ class Parameter {
 };
 
 using Parameters = std::vector<Parameter>;
+/// Parameters under dotted names: "encoder.0.weight".
 using NamedParameters = std::vector<std::pair<std::string, Parameter>>;
 
 }  // namespace weft

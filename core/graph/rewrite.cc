@@ -12,17 +12,12 @@ void GraphCopier::bind(ValueId original, const Value& copy) {
   copies_[original] = Access::id(copy);
 }
 
-void GraphCopier::remember(int32_t node, const Values& copies) {
-  for (int32_t k = 0; k < std::ssize(copies); ++k) bind({node, k}, copies[k]);
-}
-
 void GraphCopier::copy_node(int32_t node) {
   const Node& original = Access::data(source_).nodes[node];
   std::optional<InheritScope> scope;
   if (Access::data(target_).ambient.op == nullptr) scope.emplace(target_, original.origin);
   if (const auto* read = original.inputs.empty() ? original.op.get_if<ReadOp>() : nullptr) {
-    remember(node, {target_.read(read->parameter)});
-    return;
+    return bind({node}, target_.read(read->parameter));
   }
   Op op = original.op;
   try {
@@ -33,7 +28,8 @@ void GraphCopier::copy_node(int32_t node) {
   Values inputs;
   inputs.reserve(original.inputs.size());
   for (const ValueId id : original.inputs) inputs.push_back((*this)[id]);
-  remember(node, add_resolved(target_, op, inputs));
+  const Values copies = add_resolved(target_, op, inputs);
+  for (int32_t k = 0; k < std::ssize(copies); ++k) bind({node, k}, copies[k]);
 }
 
 Values GraphCopier::copy(const std::vector<ValueId>& roots) {

@@ -24,8 +24,6 @@ class GraphCopier {
   Value operator[](ValueId original) const;
 
  private:
-  void remember(int32_t node, const Values& copies);
-
   Graph source_, target_;
   OpTransform transform_;
   ValueMap<ValueId> copies_;

@@ -4,23 +4,20 @@
 
 namespace weft::detail {
 
-int64_t keyed_input(const Op& op, const InputTypes& inputs) {
-  for (int64_t i = 0; i < std::ssize(inputs); ++i) {
-    const InputRole role = op.signature().input(i).role;
-    if (inputs[i] != nullptr && role != InputRole::index && role != InputRole::shape) return i;
-  }
-  return -1;
-}
-
 Placer::Placer(const KernelTable& table, const PlanOptions& options, const GraphData& graph, const Node& node,
                std::string_view kernel_name)
     : node_(node),
       backend_(table.backend(node.origin.pin ? *node.origin.pin : options.backend)),
       name_(kernel_name),
       entries_(table.named(kernel_name)),
-      types_(graph.types(node.inputs)) {
-  const int64_t keyed = keyed_input(node.op, types_);
-  dtype_ = keyed >= 0 ? types_[keyed]->dtype : node.outputs[0].dtype;
+      types_(graph.types(node.inputs)),
+      dtype_(node.outputs[0].dtype) {
+  for (size_t i = 0; i < types_.size(); ++i) {
+    const InputRole role = node.op.signature().input(i).role;
+    if (types_[i] == nullptr || role == InputRole::index || role == InputRole::shape) continue;
+    dtype_ = types_[i]->dtype;
+    break;
+  }
 }
 
 const KernelEntry* Placer::newest_willing(const std::string& backend) const {

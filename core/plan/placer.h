@@ -4,9 +4,6 @@
 
 namespace weft::detail {
 
-/// The position of the input that gives a kernel its dtype, or -1 if the result does.
-int64_t keyed_input(const Op& op, const InputTypes& inputs);
-
 /// Finds the kernels that could run one node.
 class Placer {
  public:
@@ -32,7 +29,7 @@ class Placer {
   std::string_view name_;
   std::span<const KernelEntry> entries_;
   InputTypes types_;
-  DType dtype_;
+  DType dtype_;  // As in a KernelKey.
 };
 
 }  // namespace weft::detail

@@ -41,10 +41,6 @@ bool same_places(const Sizes& sizes, const Strides& a, const Strides& b) {
   return true;
 }
 
-bool is_dense(const Sizes& sizes, const Strides& strides) {
-  return same_places(sizes, strides, dense_strides(sizes, memory_order(strides)));
-}
-
 Strides broadcast_strides(const Sizes& sizes, const Strides& strides, int64_t rank, int64_t first_axis) {
   Strides spread(rank, 0);
   for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {

@@ -21,8 +21,6 @@ Axes memory_order(const Strides& strides);
 
 /// Whether both reach every element at the same place. Axes of size 1 do not count.
 bool same_places(const Sizes& sizes, const Strides& a, const Strides& b);
-/// Whether the elements fill a block of memory, in any order of axes.
-bool is_dense(const Sizes& sizes, const Strides& strides);
 
 /// The strides that read an array as if broadcast to `rank` axes, with its first axis at `first_axis`.
 Strides broadcast_strides(const Sizes& sizes, const Strides& strides, int64_t rank, int64_t first_axis);

@@ -108,8 +108,7 @@ struct Recurrence {
 }  // namespace
 
 Values recur(const Value& drive, const Value& weight, const Value& bias, const Values& states, bool reverse) {
-  Values inputs{drive, weight, bias};
-  inputs.insert(inputs.end(), states.begin(), states.end());
+  const Values inputs = followed_by({drive, weight, bias}, states);
   if (drive.dim(0).is_constant()) return unrolled(inputs, reverse);
   const Values stacks = apply_all(Recurrence{reverse}, inputs);
   Values results{stacks[0]};

@@ -59,15 +59,6 @@ Values unpacked(const Values& sums, const std::vector<Bucket>& buckets, const Pa
   return gradients;
 }
 
-Parameters parameters_read(const detail::Computation& computation) {
-  const detail::GraphData& data = detail::Access::data(computation.graph);
-  Parameters found;
-  for (const int32_t n : needed_nodes(data, computation.roots(), detail::Follow::data_inputs)) {
-    if (const auto* read = data.nodes[n].op.get_if<detail::ReadOp>()) found.push_back(read->parameter);
-  }
-  return found;
-}
-
 void require_rows(const std::vector<Tensor>& batch) {
   for (const Tensor& tensor : batch) {
     require(!tensor.sizes().empty() && tensor.sizes()[0] > 0, "DataParallel: {} has no rows", tensor.type());
@@ -183,7 +174,8 @@ DataParallel::DataParallel(const Ranks& ranks, const Values& inputs, const Locat
   state.update = compile(sums, {}, own);
   own.updates = {};
 
-  ranks.broadcast(distinct_parameters({parameters_read(state.whole), state.weights}));
+  const detail::Function whole{state.whole.graph, {}, state.whole.roots()};
+  ranks.broadcast(distinct_parameters({whole.parameters(detail::Follow::data_inputs), state.weights}));
   ranks.broadcast(optimizer.state());
 }
 

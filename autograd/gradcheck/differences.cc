@@ -1,5 +1,4 @@
-#include "weft/autograd/gradcheck/differences.h"
-
+// Checks derivatives against finite differences.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -8,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "weft/autograd/gradcheck/subject.h"
 #include "weft/ops/create/rng.h"
 
 namespace weft::detail {

@@ -4,8 +4,7 @@
 #include <array>
 #include <ostream>
 
-#include "weft/autograd/gradcheck/differences.h"
-#include "weft/autograd/gradcheck/kernels.h"
+#include "weft/autograd/gradcheck/subject.h"
 
 namespace weft {
 namespace detail {

@@ -1,10 +1,10 @@
-#include "weft/autograd/gradcheck/kernels.h"
-
+// Checks results against those in float64 on `cpu`.
 #include <algorithm>
 #include <cmath>
 
 #include <fmt/format.h>
 
+#include "weft/autograd/gradcheck/subject.h"
 #include "weft/ops/create/rng.h"
 
 namespace weft::detail {

@@ -12,6 +12,8 @@
 namespace weft::detail {
 namespace {
 
+DType wide_dtype(DType dtype) { return is_complex(dtype) ? c128 : is_float(dtype) ? f64 : dtype; }
+
 /// Numbers that every inexact dtype holds exactly, so that a subject and its widened twin get the same.
 Tensor coarse_numbers(const Rng& rng, DType dtype, const Sizes& sizes) {
   if (!is_inexact(dtype)) return {dtype, sizes};
@@ -228,8 +230,6 @@ void blame(const Part& part, GradcheckResult& result) {
                             op_label(origin) != result.op ? ", for the " + op_label(origin) : "",
                             origin.scope ? "\n  in " + *origin.scope : "", at_line(origin.where));
 }
-
-DType wide_dtype(DType dtype) { return is_complex(dtype) ? c128 : is_float(dtype) ? f64 : dtype; }
 
 std::span<double> reals_of(Tensor& tensor) {
   return {reinterpret_cast<double*>(tensor.bytes().data()), tensor.bytes().size() / sizeof(double)};

@@ -41,7 +41,15 @@ std::vector<Part> parts_of(const Subject& whole, const std::string& backend, con
 /// Names the part's op in the result, with its scope and line.
 void blame(const Part& part, GradcheckResult& result);
 
-DType wide_dtype(DType dtype);
+/// Compares `derivative`, which is that of the widened `subject` in `mode`, with finite differences on `cpu`.
+/// A wrong gradient is reported in preference to a kink.
+GradcheckResult compare_with_differences(const Subject& subject, const Subject& derivative, AutodiffMode mode,
+                                         const GradcheckOptions& options);
+
+/// Compares `subject` on the chosen backend with `wide`, its twin in float64, on `cpu`. If the outputs are gradients,
+/// `inputs` names the input that each belongs to.
+GradcheckResult compare_with_reference(const Subject& subject, const Subject& wide,
+                                       const std::vector<std::string>& inputs, const GradcheckOptions& options);
 
 /// The numbers of a float64 or complex128 tensor. The two parts of a complex number follow each other.
 std::span<double> reals_of(Tensor& tensor);

@@ -4,7 +4,6 @@
 
 #include "weft/autograd/control/cond_op.h"
 #include "weft/autograd/control/loop.h"
-#include "weft/autograd/sparse/terms.h"
 #include "weft/backends/compile.h"
 #include "weft/core/tensor/strides.h"
 #include "weft/ops/elementwise/logic_op.h"

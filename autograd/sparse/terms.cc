@@ -1,5 +1,5 @@
-#include "weft/autograd/sparse/terms.h"
-
+// Which elements meet in the terms of a product, a convolution or a pooling.
+#include "weft/autograd/sparse/dependence.h"
 #include "weft/backends/matrices.h"
 #include "weft/ops/layers/conv_op.h"
 #include "weft/ops/layers/pool_op.h"

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include <Eigen/Core>
 
 #include "weft/core/graph/node.h"
 #include "weft/core/graph/parameter_state.h"
 #include "weft/core/tensor/visit_dtype.h"
-#include "weft/nn/optim/line_search.h"
 #include "weft/nn/optim/trainable.h"
 #include "weft/ops/create/constants.h"
 
@@ -146,6 +146,50 @@ class History {
   Vector curvatures_;
 };
 
+/// The loss and its slope, some way along a line.
+struct LinePoint {
+  double step, loss, slope;
+};
+
+constexpr double sufficient_decrease = 1e-4, sufficient_flatness = 0.9;
+constexpr int max_probes = 25;
+
+/// The minimum of the cubic through two points, as a share of the way from a to b. NaN if it has none.
+double cubic_minimum(const LinePoint& a, const LinePoint& b) {
+  const double width = b.step - a.step, from = a.slope * width, to = b.slope * width, rise = b.loss - a.loss;
+  const double quadratic = 3 * rise - 2 * from - to, cubic = from + to - 2 * rise;
+  const double share = -from / (quadratic + std::sqrt(quadratic * quadratic - 3 * cubic * from));
+  return share >= 0 ? share : NAN;
+}
+
+double step_between(const LinePoint& a, const LinePoint& b, double least_share, double most_share, double otherwise) {
+  const double share = cubic_minimum(a, b);
+  return a.step + (b.step - a.step) * (std::isnan(share) ? otherwise : std::clamp(share, least_share, most_share));
+}
+
+/// Finds a point that meets the strong Wolfe conditions, by algorithms 3.5 and 3.6 of Nocedal and Wright's Numerical
+/// Optimization. Failing that, it gives the lowest point that it saw, which may be `start`.
+LinePoint search_line(const std::function<LinePoint(double)>& probe, const LinePoint& start, double first_step) {
+  LinePoint best = start;
+  std::optional<LinePoint> beyond;  // Once there is one, a good point lies between it and the best.
+  double step = first_step;
+  for (int probes = 0; probes < max_probes; ++probes) {
+    const LinePoint point = probe(step), earlier = best;
+    const bool finite = std::isfinite(point.loss) && std::isfinite(point.slope);
+    if (!finite || point.loss > start.loss + sufficient_decrease * step * start.slope || point.loss >= best.loss) {
+      beyond = point;
+    } else if (std::abs(point.slope) <= -sufficient_flatness * start.slope) {
+      return point;
+    } else {
+      if (point.slope * (point.step - best.step) > 0) beyond = best;
+      best = point;
+    }
+    step =
+        beyond ? step_between(best, *beyond, 0.1, 0.9, finite ? 0.5 : 0.1) : step_between(earlier, best, 1.5, 10, 10);
+  }
+  return best;
+}
+
 /// A lower point along the history's direction, or `from` itself. The parameters are left there.
 Point descend(Problem& problem, const History& history, const Point& from) {
   const Vector direction = history.direction(from.gradient);
@@ -156,15 +200,15 @@ Point descend(Problem& problem, const History& history, const Point& from) {
     problem.move_to(from.x + step * direction);
     try {
       const Point& point = seen[step] = problem.evaluate();
-      return detail::LinePoint{step, point.loss, point.gradient.dot(direction)};
+      return LinePoint{step, point.loss, point.gradient.dot(direction)};
     } catch (const NumericalError&) {
-      return detail::LinePoint{step, NAN, NAN};
+      return LinePoint{step, NAN, NAN};
     }
   };
   try {
     // Without a history the direction has no scale.
     const double first_step = history.size() > 0 ? 1 : std::min(1.0, 1 / direction.norm());
-    const Point& found = seen.at(detail::search_line(probe, {0, from.loss, slope}, first_step).step);
+    const Point& found = seen.at(search_line(probe, {0, from.loss, slope}, first_step).step);
     problem.move_to(found.x);
     return found;
   } catch (...) {

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "weft/autograd/directions.h"
+#include "weft/autograd/vmap/batching.h"
 #include "weft/core/graph/node.h"
 #include "weft/ops/checks.h"
 #include "weft/ops/create/constants.h"

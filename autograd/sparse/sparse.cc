@@ -4,9 +4,9 @@
 #include <numeric>
 
 #include "weft/autograd/backward_pass.h"
-#include "weft/autograd/directions.h"
 #include "weft/autograd/grad.h"
 #include "weft/autograd/sparse/dependence.h"
+#include "weft/autograd/vmap/batching.h"
 #include "weft/core/graph/rewrite.h"
 #include "weft/ops/rules.h"
 

@@ -21,6 +21,11 @@ Values batched_whole(const Graph& graph, const Function& function, const Values&
 /// `batched_whole` for what was traced in the graph of the arguments. Its scopes have had their say already.
 Values map_closure(const Closure& closure, const Values& arguments, const Dim& size);
 
+/// Stacks what `pass` gives for each direction below `count`, which it is told as a 0-D int64. The directions go
+/// through as a batch, in chunks that keep its values near the cache. What they share is computed once.
+Values for_each_direction(const Graph& graph, const Dim& count, const std::function<Values(const Value&)>& pass,
+                          const Tracing& how);
+
 /// Takes the inputs of code that only the `chosen` members run. The others are given those of a member that does, with
 /// no gradient, so they meet no NaN and no error that it would not. One member must be chosen.
 class Donor {

@@ -6,12 +6,10 @@
 #include "weft/autograd/control/cond_op.h"
 #include "weft/autograd/control/scan_op.h"
 #include "weft/autograd/selections.h"
-#include "weft/core/graph/node.h"
 #include "weft/core/graph/op/attributes.h"
 #include "weft/ops/elementwise/logic_op.h"
 #include "weft/ops/elementwise/subtract_op.h"
 #include "weft/ops/expand.h"
-#include "weft/ops/rules.h"
 #include "weft/ops/shape/broadcast_op.h"
 
 namespace weft::detail {

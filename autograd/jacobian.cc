@@ -3,14 +3,8 @@
 #include <numeric>
 
 #include "weft/autograd/vmap/batching.h"
-#include "weft/core/graph/node.h"
 #include "weft/ops/checks.h"
-#include "weft/ops/create/constants.h"
-#include "weft/ops/elementwise/logic.h"
-#include "weft/ops/elementwise/unary.h"
-#include "weft/ops/shape/concat.h"
-#include "weft/ops/shape/reshape.h"
-#include "weft/ops/shape/transpose.h"
+#include "weft/ops/ops.h"
 
 namespace weft {
 namespace {

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "weft/core/graph/parameter_state.h"
-#include "weft/core/tensor/sizes.h"
 #include "weft/nn/parameter_set.h"
 
 namespace weft::detail {

@@ -4,7 +4,6 @@
 
 #include "weft/autograd/control/cond_op.h"
 #include "weft/autograd/pullback.h"
-#include "weft/autograd/trace.h"
 #include "weft/autograd/vmap/batching.h"
 #include "weft/core/plan/liveness.h"
 

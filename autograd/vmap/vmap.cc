@@ -2,7 +2,6 @@
 
 #include "weft/autograd/control/scan_op.h"
 #include "weft/autograd/pullback.h"
-#include "weft/autograd/trace.h"
 #include "weft/autograd/vmap/batching.h"
 #include "weft/autograd/vmap/mapped_op.h"
 #include "weft/core/graph/rewrite.h"

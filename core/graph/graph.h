@@ -5,7 +5,6 @@
 
 #include "weft/core/graph/parameter.h"
 #include "weft/core/graph/value.h"
-#include "weft/core/tensor/tensor.h"
 
 namespace weft {
 

@@ -4,7 +4,6 @@
 #include <functional>
 #include <string>
 
-#include "weft/core/graph/node.h"
 #include "weft/core/kernel/kernel_table.h"
 #include "weft/core/tensor/device_memory.h"
 

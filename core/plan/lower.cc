@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <set>
 
 #include "weft/core/plan/finite_check.h"

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "weft/core/kernel/device.h"
-#include "weft/core/kernel/kernel_table.h"
 #include "weft/core/plan/computation.h"
 
 namespace weft::detail {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <memory_resource>
 
-#include "weft/core/graph/function.h"
 #include "weft/core/graph/op/attributes.h"
 #include "weft/core/graph/rewrite.h"
 #include "weft/core/plan/finite_check.h"

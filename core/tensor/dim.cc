@@ -11,7 +11,6 @@
 #include "weft/core/error.h"
 #include "weft/core/hash.h"
 #include "weft/core/tensor/dim_parts.h"
-#include "weft/core/tensor/sizes.h"
 
 namespace weft {
 namespace detail {

@@ -3,10 +3,8 @@
 
 #include <map>
 #include <optional>
-#include <string>
 #include <unordered_map>
 
-#include "weft/core/tensor/dim.h"
 #include "weft/core/tensor/sizes.h"
 
 namespace weft::detail {

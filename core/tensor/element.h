@@ -1,8 +1,6 @@
 // The C++ type behind each dtype. It brings in Eigen for the 16-bit floats, so few files include it.
 #pragma once
 
-#include <type_traits>
-
 #include <Eigen/Core>
 
 #include "weft/core/tensor/scalar.h"

@@ -3,7 +3,6 @@
 
 #include <optional>
 
-#include "weft/core/tensor/shape.h"
 #include "weft/core/tensor/sizes.h"
 
 namespace weft::detail {

@@ -1,12 +1,10 @@
 #include "weft/core/tensor/tensor.h"
 
-#include <algorithm>
 #include <ostream>
 #include <utility>
 
 #include <fmt/format.h>
 
-#include "weft/core/error.h"
 #include "weft/core/tensor/element.h"
 #include "weft/core/tensor/sizes.h"
 #include "weft/core/tensor/storage.h"

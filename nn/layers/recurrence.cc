@@ -2,7 +2,6 @@
 
 #include "weft/autograd/control/scan.h"
 #include "weft/autograd/trace.h"
-#include "weft/core/graph/function.h"
 #include "weft/ops/ops.h"
 
 namespace weft::detail {

@@ -2,7 +2,6 @@
 // A 16-bit weight has float32 moments, and its step is computed in float32 and rounded once.
 #pragma once
 
-#include "weft/core/graph/updates.h"
 #include "weft/nn/module.h"
 #include "weft/nn/optim/schedule.h"
 

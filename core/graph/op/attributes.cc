@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "weft/core/graph/function.h"
 #include "weft/core/graph/rewrite.h"
 
 namespace weft::detail {

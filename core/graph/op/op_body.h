@@ -1,7 +1,6 @@
 // Adapts a plain struct of attributes and methods to the interface that graphs use. Nothing here is public API.
 #pragma once
 
-#include <memory>
 #include <utility>
 #include <vector>
 

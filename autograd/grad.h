@@ -9,6 +9,7 @@
 #include "weft/core/graph/value.h"
 
 namespace weft {
+
 /// An argument that is one Value or several, and the line that passed it.
 struct ValueList : Values {
   ValueList() = default;
@@ -19,9 +20,10 @@ struct ValueList : Values {
   Location where{nullptr, 0};
 };
 
-/// For each of `wrt`, the gradient of the sum of `of[i] * seeds[i]`. Without seeds, they are ones.
-/// Where nothing connects the two, the gradient is zeros. It throws if one of `wrt` is a computed Value that no op
-/// reads, such as a new slice of what the function reads, or has leaked from the body of a loop.
+/// For each of `wrt`, the gradient of the sum of `of[i] * seeds[i]`, with the type of that Value. Each seed has the
+/// type of `of[i]`, and is ones by default. Where nothing connects the two, the gradient is zeros. It throws if one of
+/// `wrt` is neither float nor complex, is a computed Value that no op reads, such as a new slice of what the function
+/// reads, or has leaked from the body of a loop.
 Values grad(const ValueList& of, const Values& wrt, const ValueList& seeds = {});
 /// The same with respect to parameters, over all of their uses in the graph.
 Values grad(const ValueList& of, const Parameters& wrt, const ValueList& seeds = {});
@@ -37,7 +39,8 @@ Value grad(const ValueList& of, const T& wrt, const ValueList& seeds = {}) {
   return grad(of, Parameters{wrt}, seeds)[0];
 }
 
-/// Forward mode: how each of `of` changes when each of `wrt` moves along its tangent.
+/// Forward mode: how each of `of` changes when each of `wrt` moves along its tangent, which has its type.
+/// The results have the types of `of`. It throws where `grad` does.
 Values jvp(const Values& of, const ValueList& wrt, const ValueList& tangents);
 /// The same for one Value.
 template <std::derived_from<Value> T>

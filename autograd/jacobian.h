@@ -16,8 +16,8 @@ struct JacobianOptions {
   std::optional<AutodiffMode> mode{};
 };
 
-/// The derivative of each element of y by each element of x, both real. It has the axes of y and then those of x, and
-/// the dtype of x. All directions go through one pass as a batch, in chunks that bound its memory.
+/// The derivative of each element of y by each element of x, which must be real floats. It has the axes of y and then
+/// those of x, and the dtype of x. All directions go through one pass as a batch, in chunks that bound its memory.
 Value jacobian(const Located& y, const Value& x, JacobianOptions options = {});
 
 /// The same by each of several values, from one pass.
@@ -29,7 +29,8 @@ Values jacobian(const Located& y, const Parameters& wrt, JacobianOptions options
 /// The Jacobian of the Jacobian: it has the axes of y, and then those of x twice. The mode is that of the outer one.
 Value hessian(const Located& y, const Value& x, JacobianOptions options = {});
 
-/// The Hessian of the 0-D value y times `vectors`, which has one vector for each of `wrt`. The Hessian is never formed.
+/// The Hessian of y times `vectors`, without forming it. There is a vector and a result for each of `wrt`, of its type.
+/// Throws unless y is a 0-D float.
 Values hvp(const Located& y, const Values& wrt, const ValueList& vectors);
 /// The same with respect to parameters.
 Values hvp(const Located& y, const Parameters& wrt, const ValueList& vectors);

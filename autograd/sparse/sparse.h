@@ -15,9 +15,9 @@ struct SparseDerivative {
   int64_t colours = 0;
 };
 
-/// The derivative of each element of y by each element of x. Both are real, and all sizes between them are constant.
-/// The pattern is found now, from the graph's ops and the zeros of its constants. An op of yours that is not
-/// elementwise and has no decomposition counts as dense.
+/// The derivative of each element of y by each element of x. Throws unless they are real floats of constant sizes.
+/// The sizes between them must be constant too. The pattern is found now, from the graph's ops and the zeros of its
+/// constants. An op of yours that is not elementwise and has no decomposition counts as dense.
 SparseDerivative sparse_jacobian(const Located& y, const Value& x);
 
 struct SparseHessianOptions {

@@ -30,7 +30,7 @@ class Parameter {
 
   /// A copy of the present value.
   Tensor value() const;
-  /// Replaces the value with a copy of one of the same type.
+  /// Replaces the value with a copy of `value`. Throws unless that has the same type.
   void set(const Tensor& value) const;
 
   /// The same parameter, but no gradient flows into it from the uses of this handle.

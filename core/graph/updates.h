@@ -39,7 +39,7 @@ class Updates {
   std::map<const void*, size_t> places_;  // Of each parameter among the writes.
 };
 
-/// The update that stores `value` in `target`, whose type it must have.
+/// The update that stores `value` in `target`. Throws if their types differ.
 [[nodiscard]] Updates assign(const Parameter& target, const Located& value);
 
 }  // namespace weft

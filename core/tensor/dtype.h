@@ -43,7 +43,7 @@ std::string to_string(DType dtype);
 /// The short name, which types are printed with: "f32".
 std::string_view short_name(DType dtype);
 
-/// The dtype with this long name.
+/// The dtype with this long name. Throws if there is none.
 DType parse_dtype(std::string_view name);
 
 /// The dtype whose elements are of C++ type T. The 16-bit floats have no such type.

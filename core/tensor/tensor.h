@@ -32,7 +32,7 @@ class Tensor {
   /// A tensor of zeros.
   Tensor(DType dtype, Sizes sizes);
 
-  /// A copy of row-major `values`, with the dtype of T.
+  /// A copy of row-major `values`, with the dtype of T. Throws unless they fill `sizes`.
   template <class T>
   static Tensor from(const std::vector<T>& values, const Sizes& sizes) {
     Tensor tensor = uninitialized(dtype_of<T>(), {static_cast<int64_t>(values.size())}).reshaped(sizes);
@@ -66,7 +66,7 @@ class Tensor {
   /// The number of elements.
   int64_t count() const { return usable().count_; }
 
-  /// The elements. T must be the dtype's own type.
+  /// The elements. Throws unless T is the dtype's own type.
   template <class T>
   std::span<T> data() {
     return {static_cast<T*>(checked_data(dtype_of<T>())), static_cast<size_t>(count_)};
@@ -79,11 +79,11 @@ class Tensor {
   std::span<std::byte> bytes() { return {storage_.get(), byte_count()}; }
   std::span<const std::byte> bytes() const { return {storage_.get(), byte_count()}; }
 
-  /// The element at a row-major position.
+  /// The element at a row-major position. Throws if there is none.
   Scalar at(int64_t index) const;
   /// Converts `value` to the dtype and stores it at a row-major position.
   void set(int64_t index, const Scalar& value);
-  /// The only element, converted to T.
+  /// The only element, converted to T. Throws unless there is exactly one.
   template <class T>
   T item() const {
     return only_element().as<T>();
@@ -101,7 +101,7 @@ class Tensor {
   Tensor clone() const;
   /// A copy converted as `cast` converts.
   Tensor to(DType dtype) const;
-  /// The same elements, shared, under other sizes.
+  /// The same elements, shared, under other sizes. Throws unless those hold as many.
   Tensor reshaped(Sizes sizes) const;
 
  private:

@@ -7,7 +7,8 @@
 namespace weft::optim {
 
 /// Builds the factor of the learning rate from the number of steps taken so far. Both are 0-D f64. A schedule is part
-/// of the graph, so it needs no call at each step, and a resumed run finds its place in it.
+/// of the graph, so it needs no call at each step, and a resumed run finds its place in it. The functions below
+/// throw if a factor is negative or not finite, or a number of steps is not positive; that of `warmup` may be 0.
 using Schedule = std::function<Value(const Value& steps)>;
 
 /// Multiplies the rate by `factor` after every `period` steps.

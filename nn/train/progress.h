@@ -18,7 +18,7 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
   ~Progress();
 
-  /// Counts one step.
+  /// Counts one step, and adds its loss to the mean.
   void advance(double loss);
 
  private:
@@ -46,6 +46,7 @@ struct PlotOptions {
 };
 
 /// Draws curves into an SVG file. A point that is not finite, or on a logarithmic axis not positive, leaves a gap.
+/// Throws if the x and y of a curve differ in length, or the file cannot be written.
 void save_plot(const std::string& path, const std::vector<Curve>& curves, const PlotOptions& options = {});
 
 }  // namespace weft::nn

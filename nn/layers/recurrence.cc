@@ -2,7 +2,7 @@
 
 #include "weft/autograd/control/scan.h"
 #include "weft/autograd/trace.h"
-#include "weft/ops/ops.h"
+#include "weft/ops/rules.h"
 
 namespace weft::detail {
 namespace {

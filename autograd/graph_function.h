@@ -37,8 +37,7 @@ Values call_with(F& body, const Values& arguments, std::index_sequence<position.
 }
 
 template <class F>
-concept TakesValues = arity<F>()
-> 0 || std::invocable<F&, const Values&>;
+concept TakesValues = (arity<F>() > 0) || std::invocable<F&, const Values&>;
 
 }  // namespace detail
 

@@ -6,12 +6,10 @@
 #include "weft/autograd/control/cond_op.h"
 #include "weft/autograd/control/scan_op.h"
 #include "weft/autograd/selections.h"
-#include "weft/core/graph/node.h"
 #include "weft/core/graph/op/attributes.h"
 #include "weft/ops/elementwise/logic_op.h"
 #include "weft/ops/elementwise/subtract_op.h"
 #include "weft/ops/expand.h"
-#include "weft/ops/rules.h"
 #include "weft/ops/shape/broadcast_op.h"
 
 namespace weft::detail {
@@ -165,7 +163,7 @@ class BackwardPass {
     if (!gradient.defined()) {
       fail_at(data_.ambient, message("{} has no rule for its input \"{}\"", node.op.name(), name));
     }
-    if (gradient.dtype() != type.dtype || !may_equal(gradient.shape(), type.shape)) {
+    if (!types_may_equal(gradient.type(), type)) {
       fail_at(data_.ambient, message("the rule of {} gives {} for its input \"{}\", which is {}", node.op.name(),
                                      gradient.type(), name, type));
     }

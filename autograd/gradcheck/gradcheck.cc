@@ -4,14 +4,13 @@
 #include <array>
 #include <ostream>
 
-#include "weft/autograd/gradcheck/differences.h"
-#include "weft/autograd/gradcheck/kernels.h"
+#include "weft/autograd/gradcheck/subject.h"
 
 namespace weft {
 namespace detail {
 namespace {
 
-/// Compares a subject, or one of its derivatives, with something more trustworthy.
+/// What derivatives are compared with: finite differences, or themselves in float64 on `cpu`.
 enum class Stage { differences, reference };
 
 /// Runs one stage for each order and mode, up to the first failure.

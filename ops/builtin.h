@@ -7,6 +7,8 @@
 
 namespace weft::detail {
 
+using V = const Value&;
+
 /// An input of the node that computes x.
 inline Value input_of(const Value& x, size_t position) {
   return Access::value(x.graph(), producer(x).inputs[position]);

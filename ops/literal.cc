@@ -1,6 +1,5 @@
 #include "weft/ops/literal.h"
 
-#include "weft/core/graph/node.h"
 #include "weft/ops/builtin.h"
 #include "weft/ops/elementwise/cast_op.h"
 

@@ -4,10 +4,8 @@
 
 #include <concepts>
 #include <span>
-#include <type_traits>
 #include <vector>
 
-#include "weft/core/graph/graph.h"
 #include "weft/ops/operand.h"
 
 namespace weft {

@@ -4,12 +4,10 @@
 
 #include "weft/backends/cpu/kernels/along_axis.h"
 #include "weft/backends/loops/c_text.h"
-#include "weft/core/tensor/sizes.h"
 #include "weft/ops/create/random_op.h"
 #include "weft/ops/index/order_op.h"
 #include "weft/ops/layers/conv_op.h"
 #include "weft/ops/layers/pool_op.h"
-#include "weft/ops/linalg/solve_op.h"
 #include "weft/ops/reduce/cumulative_op.h"
 #include "weft/ops/reduce/reduce_op.h"
 

@@ -9,9 +9,7 @@
 #include "weft/core/tensor/dim_parts.h"
 #include "weft/io/graph/stored_graph.h"
 #include "weft/ops/create/random_bits.h"
-#include "weft/ops/elementwise/binary.h"
 #include "weft/ops/rules.h"
-#include "weft/ops/shape/reshape.h"
 
 namespace weft {
 namespace detail {

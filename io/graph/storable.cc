@@ -7,10 +7,8 @@
 #include "weft/core/graph/print.h"
 #include "weft/core/graph/rewrite.h"
 #include "weft/io/graph/stored_graph.h"
-#include "weft/ops/elementwise/unary.h"
 #include "weft/ops/expand.h"
 #include "weft/ops/rules.h"
-#include "weft/ops/shape/reshape.h"
 #include "weft/ops/shape/reshape_op.h"
 
 namespace weft::detail {

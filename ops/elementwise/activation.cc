@@ -9,8 +9,6 @@ namespace weft {
 namespace detail {
 namespace {
 
-using V = const Value&;
-
 struct OfFloats {
   static constexpr OpTraits traits{.elementwise = true};
 

@@ -48,8 +48,6 @@ TensorType Aligned::broadcast(const TensorType& x, const TensorType& y) const {
 
 namespace {
 
-using V = const Value&;
-
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// An op of two operands: a row of a table.

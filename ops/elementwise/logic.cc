@@ -7,8 +7,6 @@ namespace weft {
 namespace detail {
 namespace {
 
-using V = const Value&;
-
 /// An op that makes a bool of two operands: a row of a table.
 struct Predicate {
   Kinds kinds;

@@ -8,7 +8,6 @@ namespace weft {
 namespace detail {
 namespace {
 
-using V = const Value&;
 using std::numbers::pi;
 using Precise = long double;
 

@@ -2,7 +2,6 @@
 
 #include "weft/ops/builtin.h"
 #include "weft/ops/elementwise/subtract_op.h"
-#include "weft/ops/rules.h"
 
 namespace weft {
 namespace detail {

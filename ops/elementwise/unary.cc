@@ -2,7 +2,6 @@
 
 #include <numbers>
 
-#include "weft/core/graph/node.h"
 #include "weft/ops/elementwise/cast_op.h"
 #include "weft/ops/elementwise/gelu_constants.h"
 #include "weft/ops/elementwise/unary_op.h"
@@ -12,8 +11,6 @@
 namespace weft {
 namespace detail {
 namespace {
-
-using V = const Value&;
 
 struct StopGradient {
   static constexpr auto signature = "stop_gradient(x: constant) -> y";

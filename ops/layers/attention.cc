@@ -11,8 +11,6 @@ namespace weft {
 namespace detail {
 namespace {
 
-using V = const Value&;
-
 Shape batch_of(const TensorType& x) { return sub_shape(x.shape, 0, x.rank() - 2); }
 
 /// It computes the weights again, which is cheaper than keeping them.

@@ -31,8 +31,6 @@ TensorType Convolution::result(const TensorType& x, const TensorType& weight) co
 
 namespace {
 
-using V = const Value&;
-
 /// A convolution of images that are one pixel high.
 struct Conv1d : Convolution {
   static constexpr auto signature = "conv1d(x, weight, bias?) -> y";

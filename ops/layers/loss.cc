@@ -14,8 +14,6 @@ std::span<const std::string_view> names_of(LossReduction /*reduction*/) {
 namespace detail {
 namespace {
 
-using V = const Value&;
-
 struct ElementwiseLoss {
   LossReduction reduction = LossReduction::mean;
 

@@ -5,8 +5,6 @@ namespace weft {
 namespace detail {
 namespace {
 
-using V = const Value&;
-
 Value inverse_rms(V x, const Axes& axes, double epsilon) { return rsqrt(mean(square(x), axes, true) + epsilon); }
 
 /// Over some axes, which they keep. The sums around a rough mean keep their digits, and take one pass together.

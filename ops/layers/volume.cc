@@ -6,8 +6,6 @@ namespace weft {
 namespace detail {
 namespace {
 
-using V = const Value&;
-
 /// Applies a function of batches to a batch, or to one volume.
 Value to_volumes(V x, const std::function<Value(V)>& function) {
   require(x.rank() == 4 || x.rank() == 5, "takes a volume or a batch of volumes, not {}", x.type());

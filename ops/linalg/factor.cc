@@ -7,8 +7,6 @@ namespace weft {
 namespace detail {
 namespace {
 
-using V = const Value&;
-
 Value identity_like(V a) { return eye(a.graph(), a.dim(-1), a.dtype()); }
 Value seed_or_zeros(const Backward& b, size_t output) {
   return b.dout(output).defined() ? b.dout(output) : zeros_like(b.output(output));

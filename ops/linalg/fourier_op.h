@@ -1,6 +1,5 @@
 #pragma once
 
-#include "weft/ops/batch.h"
 #include "weft/ops/rules.h"
 
 namespace weft::detail {

@@ -5,8 +5,6 @@ namespace weft {
 namespace detail {
 namespace {
 
-using V = const Value&;
-
 struct Mean : ReductionOf<inexacts> {
   static constexpr auto signature = "mean(x) -> y";
 

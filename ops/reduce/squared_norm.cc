@@ -8,8 +8,6 @@
 namespace weft::detail {
 namespace {
 
-using V = const Value&;
-
 /// x / n, if n is among the last few factors of x.
 Value cofactor(V x, V n, int depth = 4) {
   const Value source = unwidened(x);

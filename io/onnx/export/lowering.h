@@ -4,7 +4,6 @@
 #include "weft/core/graph/function.h"
 #include "weft/io/onnx/proto.h"
 #include "weft/ops/builtin.h"
-#include "weft/ops/rules.h"
 
 namespace weft::detail::onnx {
 
@@ -33,8 +32,6 @@ struct SizeList {
 
   TensorType infer() const { return {i64, {sizes.size()}}; }
 };
-
-using V = const Value&;
 
 Value emit(const std::string& op, const Values& inputs, const TensorType& result, Attributes attributes = {});
 

@@ -6,7 +6,7 @@
 #include "weft/io/onnx/import/known_values.h"
 #include "weft/io/onnx/onnx.h"
 #include "weft/io/onnx/proto.h"
-#include "weft/ops/rules.h"
+#include "weft/ops/builtin.h"
 
 namespace weft::detail::onnx {
 
@@ -94,7 +94,6 @@ class Call {
 };
 
 using C = const Call&;
-using V = const Value&;
 
 class Converters {
  public:

@@ -1,8 +1,6 @@
 #include "weft/autograd/control/scan.h"
 #include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/import/call.h"
-#include "weft/ops/builtin.h"
-#include "weft/ops/elementwise/binary_op.h"
 #include "weft/ops/index/gather_op.h"
 
 namespace weft::detail::onnx {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "weft/core/graph/function.h"
 #include "weft/core/graph/rewrite.h"
 #include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/import/call.h"

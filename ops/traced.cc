@@ -31,40 +31,13 @@ Value TracedScalar::value(const Value& like) const {
   return full(like.graph(), {}, constant_, like.dtype());
 }
 
-TracedScalar TracedScalar::of(Unary op) const {
-  struct Row {
-    Value (*traced)(const Located&);
-    double (*known)(double);
-  };
-  // In the order of the enumerators.
-  static constexpr std::array<Row, 21> rows{{{[](const Located& x) { return -x; }, [](double x) { return -x; }},
-                                             {weft::abs, std::fabs},
-                                             {weft::sqrt, std::sqrt},
-                                             {weft::exp, std::exp},
-                                             {weft::expm1, std::expm1},
-                                             {weft::log, std::log},
-                                             {weft::log1p, std::log1p},
-                                             {weft::sin, std::sin},
-                                             {weft::cos, std::cos},
-                                             {weft::tan, std::tan},
-                                             {weft::asin, std::asin},
-                                             {weft::acos, std::acos},
-                                             {weft::atan, std::atan},
-                                             {weft::sinh, std::sinh},
-                                             {weft::cosh, std::cosh},
-                                             {weft::tanh, std::tanh},
-                                             {weft::asinh, std::asinh},
-                                             {weft::erf, std::erf},
-                                             {weft::floor, std::floor},
-                                             {weft::ceil, std::ceil},
-                                             // The op rounds halves to even, and C away from zero.
-                                             {[](const Located& x) {
-                                                return where(weft::abs(x - weft::round(x)) == 0.5,
-                                                             weft::round(x + 0.25 * sign(x)), weft::round(x));
-                                              },
-                                              std::round}}};
-  const Row& row = rows.at(static_cast<size_t>(op));
-  return value_.defined() ? TracedScalar(row.traced(value_)) : TracedScalar(row.known(constant_));
+TracedScalar TracedScalar::of(Value (*traced)(const Located&), double (*known)(double)) const {
+  return value_.defined() ? TracedScalar(traced(value_)) : TracedScalar(known(constant_));
+}
+
+/// The op rounds halves to even, and C away from zero.
+Value TracedScalar::rounded_away(const Located& x) {
+  return where(weft::abs(x - weft::round(x)) == 0.5, weft::round(x + 0.25 * sign(x)), weft::round(x));
 }
 
 TracedScalar TracedScalar::with(Binary op, T other) const {

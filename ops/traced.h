@@ -2,11 +2,12 @@
 
 // A number type for code that was written for `double`, Ceres' Jets or CppAD. Running such code on it builds a graph.
 
+#include <cmath>
 #include <concepts>
 #include <span>
 #include <vector>
 
-#include "weft/ops/operand.h"
+#include "weft/ops/elementwise/unary.h"
 
 namespace weft {
 
@@ -52,7 +53,7 @@ class TracedScalar {
   TracedScalar& operator*=(T b) { return *this = *this * b; }
   TracedScalar& operator/=(T b) { return *this = *this / b; }
   TracedScalar operator+() const { return *this; }
-  TracedScalar operator-() const { return of(Unary::neg); }
+  TracedScalar operator-() const { return of(neg, [](double x) { return -x; }); }
 
   friend TracedCondition operator==(T a, T b) { return a.compared(b, false, true); }
   friend TracedCondition operator!=(T a, T b) { return !(a == b); }
@@ -63,26 +64,26 @@ class TracedScalar {
   friend TracedCondition isnan(T x) { return x != x; }
   friend TracedCondition isfinite(T x) { return x - x == 0; }
 
-  friend TracedScalar abs(T x) { return x.of(Unary::abs); }
-  friend TracedScalar sqrt(T x) { return x.of(Unary::sqrt); }
-  friend TracedScalar exp(T x) { return x.of(Unary::exp); }
-  friend TracedScalar expm1(T x) { return x.of(Unary::expm1); }
-  friend TracedScalar log(T x) { return x.of(Unary::log); }
-  friend TracedScalar log1p(T x) { return x.of(Unary::log1p); }
-  friend TracedScalar sin(T x) { return x.of(Unary::sin); }
-  friend TracedScalar cos(T x) { return x.of(Unary::cos); }
-  friend TracedScalar tan(T x) { return x.of(Unary::tan); }
-  friend TracedScalar asin(T x) { return x.of(Unary::asin); }
-  friend TracedScalar acos(T x) { return x.of(Unary::acos); }
-  friend TracedScalar atan(T x) { return x.of(Unary::atan); }
-  friend TracedScalar sinh(T x) { return x.of(Unary::sinh); }
-  friend TracedScalar cosh(T x) { return x.of(Unary::cosh); }
-  friend TracedScalar tanh(T x) { return x.of(Unary::tanh); }
-  friend TracedScalar asinh(T x) { return x.of(Unary::asinh); }
-  friend TracedScalar erf(T x) { return x.of(Unary::erf); }
-  friend TracedScalar floor(T x) { return x.of(Unary::floor); }
-  friend TracedScalar ceil(T x) { return x.of(Unary::ceil); }
-  friend TracedScalar round(T x) { return x.of(Unary::round); }
+  friend TracedScalar abs(T x) { return x.of(weft::abs, std::fabs); }
+  friend TracedScalar sqrt(T x) { return x.of(weft::sqrt, std::sqrt); }
+  friend TracedScalar exp(T x) { return x.of(weft::exp, std::exp); }
+  friend TracedScalar expm1(T x) { return x.of(weft::expm1, std::expm1); }
+  friend TracedScalar log(T x) { return x.of(weft::log, std::log); }
+  friend TracedScalar log1p(T x) { return x.of(weft::log1p, std::log1p); }
+  friend TracedScalar sin(T x) { return x.of(weft::sin, std::sin); }
+  friend TracedScalar cos(T x) { return x.of(weft::cos, std::cos); }
+  friend TracedScalar tan(T x) { return x.of(weft::tan, std::tan); }
+  friend TracedScalar asin(T x) { return x.of(weft::asin, std::asin); }
+  friend TracedScalar acos(T x) { return x.of(weft::acos, std::acos); }
+  friend TracedScalar atan(T x) { return x.of(weft::atan, std::atan); }
+  friend TracedScalar sinh(T x) { return x.of(weft::sinh, std::sinh); }
+  friend TracedScalar cosh(T x) { return x.of(weft::cosh, std::cosh); }
+  friend TracedScalar tanh(T x) { return x.of(weft::tanh, std::tanh); }
+  friend TracedScalar asinh(T x) { return x.of(weft::asinh, std::asinh); }
+  friend TracedScalar erf(T x) { return x.of(weft::erf, std::erf); }
+  friend TracedScalar floor(T x) { return x.of(weft::floor, std::floor); }
+  friend TracedScalar ceil(T x) { return x.of(weft::ceil, std::ceil); }
+  friend TracedScalar round(T x) { return x.of(rounded_away, std::round); }
   friend TracedScalar fabs(T x) { return abs(x); }
   friend TracedScalar exp2(T x) { return pow(2, x); }
   friend TracedScalar log2(T x) { return log(x) / log(TracedScalar(2)); }
@@ -100,34 +101,12 @@ class TracedScalar {
   static TracedScalar chosen(const TracedCondition& condition, T a, T b);
 
  private:
-  enum class Unary : uint8_t {
-    neg,
-    abs,
-    sqrt,
-    exp,
-    expm1,
-    log,
-    log1p,
-    sin,
-    cos,
-    tan,
-    asin,
-    acos,
-    atan,
-    sinh,
-    cosh,
-    tanh,
-    asinh,
-    erf,
-    floor,
-    ceil,
-    round
-  };
   enum class Binary : uint8_t { add, subtract, multiply, divide, pow, atan2, hypot };
   friend Value vector_of(std::span<const TracedScalar> scalars);
 
   Operand operand() const { return value_.defined() ? Operand(value_) : Operand(constant_); }
-  TracedScalar of(Unary op) const;
+  TracedScalar of(Value (*traced)(const Located&), double (*known)(double)) const;
+  static Value rounded_away(const Located& x);
   TracedScalar with(Binary op, T other) const;
   TracedCondition compared(T other, bool if_less, bool if_equal) const;
 

@@ -28,12 +28,8 @@ Value pick_from_rows(const Value& rows, const Value& index);
 Value product_of_others(const Value& rows);
 /// The largest element along these axes, which stay and may be empty. It has a zero gradient.
 Value detached_max(const Value& x, const std::optional<Axes>& axes);
-/// x less its mean along these axes. It is centred twice, as rounding a large mean leaves an offset.
-Value centred(const Value& x, const Axes& axes);
 /// x, as int64 if it holds bools or integers too small for their own sums.
 Value countable(const Located& x);
-/// The sum in the dtype of x, whatever that is.
-Value wrapping_sum(const Value& x, const Axes& axes, bool keepdim);
 /// The weight that the cubic interpolation of Keys gives a neighbour at a distance.
 Value cubic_weight(const Value& d, double a);
 /// The order of axes that undoes `perm`.

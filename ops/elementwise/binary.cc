@@ -117,8 +117,10 @@ struct LogAddExp {
 
 Value passed_on(V /*x*/, V /*y*/, V /*z*/, V dz) { return dz; }
 
-/// The gradient of the operand that `maximum` or `minimum` picks unless it `loses`.
+/// The gradient of an operand of `maximum` or `minimum`, which is picked unless it loses. A tie is shared.
 Value share(V loses, V x, V y, V dz) { return where(loses, 0, where(x == y, 0.5 * dz, dz)); }
+Value unless_less(V x, V y, V /*z*/, V dz) { return share(x < y, x, y, dz); }
+Value unless_greater(V x, V y, V /*z*/, V dz) { return share(y < x, x, y, dz); }
 
 /// Where a power tends to 0, so does its product with the infinite logarithm.
 Value pow_exponent_gradient(V x, V y, V z, V dz) {
@@ -228,16 +230,8 @@ void register_binary_ops(OpRegistry& ops) {
               unless_scaled,
               true});
   add_binary(ops, "pow", {{}, numbers, pow_base_gradient, pow_exponent_gradient, cheaper_power, false, smoothed_power});
-  add_binary(ops, "maximum",
-             {{},
-              ordered,
-              [](V x, V y, V, V dz) { return share(x < y, x, y, dz); },
-              [](V x, V y, V, V dz) { return share(y < x, x, y, dz); }});
-  add_binary(ops, "minimum",
-             {{},
-              ordered,
-              [](V x, V y, V, V dz) { return share(y < x, x, y, dz); },
-              [](V x, V y, V, V dz) { return share(x < y, x, y, dz); }});
+  add_binary(ops, "maximum", {{}, ordered, unless_less, unless_greater});
+  add_binary(ops, "minimum", {{}, ordered, unless_greater, unless_less});
   add_binary(ops, "atan2",
              {{},
               floats,
@@ -245,8 +239,7 @@ void register_binary_ops(OpRegistry& ops) {
               [](V x, V y, V, V dz) { return -dz * over_squared_radius(x, y); }});
   add_binary(ops, "remainder",
              {{}, reals, passed_on, [](V x, V y, V z, V dz) { return -dz * floored_quotient(x, y, z); }});
-  add_binary(ops, "bitwise_and", {{}, integers, nullptr, nullptr});
-  add_binary(ops, "floor_divide", {{}, integers, nullptr, nullptr});
+  for (const char* name : {"bitwise_and", "floor_divide"}) add_binary(ops, name, {{}, integers, nullptr, nullptr});
   ops.add<Complex, LogAddExp, Monomial>();
 }
 

@@ -42,46 +42,6 @@ Value asinh_slope(V x) {
 Value unless_float(V x) { return is_float(x.dtype()) ? Value() : x; }
 Value unless_complex(V x) { return is_complex(x.dtype()) ? Value() : x; }
 
-void register_algebra(OpRegistry& ops) {
-  add_unary(ops, "neg", {numbers, [](V, V, V dy) { return -dy; }});
-  add_unary(ops, "abs", {numbers, abs_gradient, nullptr, Unary::Result::real});
-  add_unary(ops, "sign", {ordered});
-  add_unary(
-      ops, "square",
-      {numbers, [](V x, V, V dy) { return is_norm(x) ? Value() : 2 * (dy * conj(x)); }, [](V x) { return x * x; }});
-  add_unary(ops, "reciprocal",
-            {inexacts, [](V, V y, V dy) { return -dy * conj(y) * conj(y); }, [](V x) { return 1 / x; }});
-  add_unary(ops, "sqrt", {inexacts, [](V, V y, V dy) { return dy / conj(y + y); }});
-  add_unary(ops, "rsqrt",
-            {inexacts, [](V, V y, V dy) { return -0.5 * dy * conj(y) * conj(y) * conj(y); },
-             [](V x) { return 1 / sqrt(x); }});
-  for (const char* name : {"floor", "ceil", "round"}) add_unary(ops, name, {reals, nullptr, unless_float});
-  add_unary(ops, "conj", {all_kinds, [](V, V, V dy) { return conj(dy); }, unless_complex});
-  add_unary(ops, "real",
-            {all_kinds, [](V x, V, V dy) { return cast(dy, x.dtype()); },
-             [](V x) { return cast(x, real_dtype(x.dtype())); }, Unary::Result::real});
-  add_unary(ops, "imag", {complexes, [](V, V, V dy) { return complex(0, dy); }, nullptr, Unary::Result::real});
-  ops.add<StopGradient>();
-}
-
-void register_analysis(OpRegistry& ops) {
-  add_unary(ops, "exp", {inexacts, [](V, V y, V dy) { return dy * conj(y); }});
-  add_unary(ops, "expm1", {inexacts, [](V x, V, V dy) { return dy * conj(exp(x)); }});
-  add_unary(ops, "log", {inexacts, [](V x, V, V dy) { return dy / conj(x); }});
-  add_unary(ops, "log1p", {inexacts, [](V x, V, V dy) { return dy / conj(1 + x); }});
-  add_unary(ops, "sin", {inexacts, [](V x, V, V dy) { return dy * conj(cos(x)); }});
-  add_unary(ops, "cos", {inexacts, [](V x, V, V dy) { return -dy * conj(sin(x)); }});
-  add_unary(ops, "tan", {inexacts, [](V, V y, V dy) { return dy * conj(1 + square(y)); }});
-  add_unary(ops, "asin", {inexacts, [](V x, V, V dy) { return dy * conj(asin_slope(x)); }});
-  add_unary(ops, "acos", {inexacts, [](V x, V, V dy) { return -dy * conj(asin_slope(x)); }});
-  add_unary(ops, "atan", {inexacts, [](V x, V, V dy) { return dy * conj(atan_slope(x)); }});
-  add_unary(ops, "sinh", {inexacts, [](V x, V, V dy) { return dy * conj(cosh(x)); }});
-  add_unary(ops, "cosh", {inexacts, [](V x, V, V dy) { return dy * conj(sinh(x)); }});
-  add_unary(ops, "tanh", {inexacts, [](V x, V y, V dy) { return dy * conj(tanh_slope(x, y)); }});
-  add_unary(ops, "asinh", {inexacts, [](V x, V, V dy) { return dy * conj(asinh_slope(x)); }});
-  add_unary(ops, "erf", {floats, [](V x, V, V dy) { return dy * erf_slope(x); }});
-}
-
 }  // namespace
 
 Value one_less_square(V x) { return where(abs(x) < 0.5, 1 - square(x), (1 - x) * (1 + x)); }
@@ -109,9 +69,40 @@ Value unwidened(const Value& x) {
 }
 
 void register_unary_ops(OpRegistry& ops) {
-  register_algebra(ops);
-  register_analysis(ops);
-  ops.add<Cast>();
+  add_unary(ops, "neg", {numbers, [](V, V, V dy) { return -dy; }});
+  add_unary(ops, "abs", {numbers, abs_gradient, nullptr, Unary::Result::real});
+  add_unary(ops, "sign", {ordered});
+  add_unary(
+      ops, "square",
+      {numbers, [](V x, V, V dy) { return is_norm(x) ? Value() : 2 * (dy * conj(x)); }, [](V x) { return x * x; }});
+  add_unary(ops, "reciprocal",
+            {inexacts, [](V, V y, V dy) { return -dy * conj(y) * conj(y); }, [](V x) { return 1 / x; }});
+  add_unary(ops, "sqrt", {inexacts, [](V, V y, V dy) { return dy / conj(y + y); }});
+  add_unary(ops, "rsqrt",
+            {inexacts, [](V, V y, V dy) { return -0.5 * dy * conj(y) * conj(y) * conj(y); },
+             [](V x) { return 1 / sqrt(x); }});
+  for (const char* name : {"floor", "ceil", "round"}) add_unary(ops, name, {reals, nullptr, unless_float});
+  add_unary(ops, "conj", {all_kinds, [](V, V, V dy) { return conj(dy); }, unless_complex});
+  add_unary(ops, "real",
+            {all_kinds, [](V x, V, V dy) { return cast(dy, x.dtype()); },
+             [](V x) { return cast(x, real_dtype(x.dtype())); }, Unary::Result::real});
+  add_unary(ops, "imag", {complexes, [](V, V, V dy) { return complex(0, dy); }, nullptr, Unary::Result::real});
+  add_unary(ops, "exp", {inexacts, [](V, V y, V dy) { return dy * conj(y); }});
+  add_unary(ops, "expm1", {inexacts, [](V x, V, V dy) { return dy * conj(exp(x)); }});
+  add_unary(ops, "log", {inexacts, [](V x, V, V dy) { return dy / conj(x); }});
+  add_unary(ops, "log1p", {inexacts, [](V x, V, V dy) { return dy / conj(1 + x); }});
+  add_unary(ops, "sin", {inexacts, [](V x, V, V dy) { return dy * conj(cos(x)); }});
+  add_unary(ops, "cos", {inexacts, [](V x, V, V dy) { return -dy * conj(sin(x)); }});
+  add_unary(ops, "tan", {inexacts, [](V, V y, V dy) { return dy * conj(1 + square(y)); }});
+  add_unary(ops, "asin", {inexacts, [](V x, V, V dy) { return dy * conj(asin_slope(x)); }});
+  add_unary(ops, "acos", {inexacts, [](V x, V, V dy) { return -dy * conj(asin_slope(x)); }});
+  add_unary(ops, "atan", {inexacts, [](V x, V, V dy) { return dy * conj(atan_slope(x)); }});
+  add_unary(ops, "sinh", {inexacts, [](V x, V, V dy) { return dy * conj(cosh(x)); }});
+  add_unary(ops, "cosh", {inexacts, [](V x, V, V dy) { return dy * conj(sinh(x)); }});
+  add_unary(ops, "tanh", {inexacts, [](V x, V y, V dy) { return dy * conj(tanh_slope(x, y)); }});
+  add_unary(ops, "asinh", {inexacts, [](V x, V, V dy) { return dy * conj(asinh_slope(x)); }});
+  add_unary(ops, "erf", {floats, [](V x, V, V dy) { return dy * erf_slope(x); }});
+  ops.add<StopGradient, Cast>();
 }
 
 }  // namespace detail

@@ -1,11 +1,8 @@
 #include "weft/ops/builtin.h"
-#include "weft/ops/layers/norm_op.h"
 
 namespace weft {
 namespace detail {
 namespace {
-
-Value inverse_rms(V x, const Axes& axes, double epsilon) { return rsqrt(mean(square(x), axes, true) + epsilon); }
 
 /// Over some axes, which they keep. The sums around a rough mean keep their digits, and take one pass together.
 struct Moments {
@@ -32,6 +29,55 @@ Value affine(V x, V scale, V bias, int64_t axis = -1) {
   return bias.defined() ? add(scaled, bias, axis) : scaled;
 }
 
+struct OverLastAxes : NormOptions {
+  void fields(Fields& f) {
+    f("axis", axis);
+    f("epsilon", epsilon);
+  }
+  Axes axes(V x) const { return axis_range(normalize_axis(axis, x.type()), x.rank()); }
+  /// The type of the scale and of the bias.
+  TensorType row_type(const TensorType& x, const TensorType* scale) const {
+    require_kind(x, floats);
+    TensorType row{x.dtype, sub_shape(x.shape, normalize_axis(axis, x), x.rank())};
+    require_type("the scale", scale, row);
+    return row;
+  }
+};
+
+struct LayerNormGrad : OverLastAxes {
+  static constexpr auto signature = "layer_norm_grad(x, scale?, dout) -> (dx, dscale, dbias)";
+
+  std::vector<TensorType> infer(const TensorType& x, const TensorType* scale, const TensorType& dout) const {
+    require_type("dout", &dout, x);
+    return {x, row_type(x, scale), row_type(x, scale)};
+  }
+  Values decompose(V x, V scale, V dout) const {
+    const Axes row = axes(x), batch = axis_range(0, row[0]);
+    const Moments moments(x, row);
+    const Value inverse = rsqrt(moments.variance + epsilon), unit = moments.deviation * inverse;
+    const Value dunit = affine(dout, scale, {});
+    return {inverse * (dunit - mean(dunit, row, true) - unit * mean(dunit * unit, row, true)), sum(dout * unit, batch),
+            sum(dout, batch)};
+  }
+};
+
+struct LayerNorm : OverLastAxes {
+  static constexpr auto signature = "layer_norm(x, scale?, bias?) -> y";
+
+  TensorType infer(const TensorType& x, const TensorType* scale, const TensorType* bias) const {
+    require_type("the bias", bias, row_type(x, scale));
+    return x;
+  }
+  Gradients gradient(const Backward& b) const {
+    return apply_all(LayerNormGrad{*this}, {b.input(0), b.input(1), b.dout()});
+  }
+  Value decompose(V x, V scale, V bias) const { return affine(standardized(x, axes(x), epsilon), scale, bias); }
+  Values batch(const Batch& b) const {
+    if (b.is_mapped(1) || b.is_mapped(2)) return b.decomposed();
+    return {layer_norm(b.inputs[0], b.inputs[1], b.inputs[2], {b.axis(axis), epsilon})};
+  }
+};
+
 struct RmsNorm : OverLastAxes {
   static constexpr auto signature = "rms_norm(x, scale?) -> y";
 
@@ -39,7 +85,7 @@ struct RmsNorm : OverLastAxes {
     row_type(x, scale);
     return x;
   }
-  Value decompose(V x, V scale) const { return affine(x * inverse_rms(x, axes(x), epsilon), scale, {}); }
+  Value decompose(V x, V scale) const { return affine(x * rsqrt(mean(square(x), axes(x), true) + epsilon), scale, {}); }
 };
 
 /// The type with one number for each channel of x.
@@ -108,19 +154,6 @@ struct BatchNorm : BatchNormOptions {
 };
 
 }  // namespace
-
-Value LayerNorm::decompose(V x, V scale, V bias) const {
-  return affine(standardized(x, axes(x), epsilon), scale, bias);
-}
-
-Values LayerNormGrad::decompose(V x, V scale, V dout) const {
-  const Axes row = axes(x), batch = axis_range(0, row[0]);
-  const Moments moments(x, row);
-  const Value inverse = rsqrt(moments.variance + epsilon), unit = moments.deviation * inverse;
-  const Value dunit = affine(dout, scale, {});
-  return {inverse * (dunit - mean(dunit, row, true) - unit * mean(dunit * unit, row, true)), sum(dout * unit, batch),
-          sum(dout, batch)};
-}
 
 void register_norm_ops(OpRegistry& ops) { ops.add<LayerNorm, LayerNormGrad, RmsNorm, GroupNorm, BatchNorm>(); }
 

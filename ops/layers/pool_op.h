@@ -48,13 +48,17 @@ struct AvgWindows : PoolWindows {
 };
 
 /// The op that users apply, which takes any data format.
-template <class Self, class Base>
+template <class Self, class Base, class Grad>
 struct InAnyFormat : Base {
   void fields(Fields& f) {
     Base::fields(f);
     f("data_format", this->format);
   }
   TensorType infer(const TensorType& x) const { return this->result(x); }
+  Gradients gradient(const Backward& b) const {
+    if (!is_nchw(b.input().type(), this->format)) return {};
+    return {apply_op(Grad{*this}, {b.input(), b.dout()})};
+  }
   Value decompose(const Value& x) const {
     if (is_nchw(x.type(), this->format)) return {};
     Self plain{*this};
@@ -85,13 +89,8 @@ struct MaxPool2dSelect : MaxWindows {
   Gradients gradient(const Backward& b) const { return {{}, apply_op(MaxPool2dGrad{*this}, {b.input(), b.dout()})}; }
 };
 
-struct MaxPool2d : InAnyFormat<MaxPool2d, MaxWindows> {
+struct MaxPool2d : InAnyFormat<MaxPool2d, MaxWindows, MaxPool2dGrad> {
   static constexpr auto signature = "max_pool2d(x) -> y";
-
-  Gradients gradient(const Backward& b) const {
-    if (!is_nchw(b.input().type(), format)) return {};
-    return {apply_op(MaxPool2dGrad{*this}, {b.input(), b.dout()})};
-  }
 };
 
 struct AvgPool2dGrad : AvgWindows {
@@ -104,13 +103,8 @@ struct AvgPool2dGrad : AvgWindows {
   Gradients gradient(const Backward& b) const;
 };
 
-struct AvgPool2d : InAnyFormat<AvgPool2d, AvgWindows> {
+struct AvgPool2d : InAnyFormat<AvgPool2d, AvgWindows, AvgPool2dGrad> {
   static constexpr auto signature = "avg_pool2d(x) -> y";
-
-  Gradients gradient(const Backward& b) const {
-    if (!is_nchw(b.input().type(), format)) return {};
-    return {apply_op(AvgPool2dGrad{*this}, {b.input(), b.dout()})};
-  }
 };
 
 }  // namespace weft::detail

@@ -2,11 +2,8 @@
 #include "weft/ops/layers/softmax_op.h"
 
 namespace weft {
-namespace detail {
 
-void register_softmax_ops(OpRegistry& ops) { ops.add<Softmax, SoftmaxGrad, LogSoftmax, LogSoftmaxGrad>(); }
-
-}  // namespace detail
+void detail::register_softmax_ops(OpRegistry& ops) { ops.add<Softmax, SoftmaxGrad, LogSoftmax, LogSoftmaxGrad>(); }
 
 Value softmax(const Located& x, int64_t axis) { return apply_op(detail::Softmax{{axis}}, {x}, x.where); }
 

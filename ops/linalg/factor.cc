@@ -7,7 +7,6 @@ namespace weft {
 namespace detail {
 namespace {
 
-Value identity_like(V a) { return eye(a.graph(), a.dim(-1), a.dtype()); }
 Value seed_or_zeros(const Backward& b, size_t output) {
   return b.dout(output).defined() ? b.dout(output) : zeros_like(b.output(output));
 }
@@ -143,7 +142,7 @@ struct Svd : OfMatrices {
 struct Inverse : Composed<Inverse> {
   static constexpr auto signature = "inverse(a) -> b";
 
-  Value decompose(V a) const { return solve(a, identity_like(a)); }
+  Value decompose(V a) const { return solve(a, eye(a.graph(), a.dim(-1), a.dtype())); }
 };
 
 struct Lstsq : Composed<Lstsq> {

@@ -2,11 +2,8 @@
 #include "weft/ops/linalg/matmul_op.h"
 
 namespace weft {
-namespace detail {
 
-void register_matmul_ops(OpRegistry& ops) { ops.add<Matmul, Linear>(); }
-
-}  // namespace detail
+void detail::register_matmul_ops(OpRegistry& ops) { ops.add<Matmul, Linear>(); }
 
 Value matmul(const Operand& x, const Operand& y, MatmulOptions options) {
   return apply_to_operands(detail::Matmul{options}, {x, y});

@@ -43,7 +43,9 @@ struct Var : ReductionOf<inexacts> {
     f("correction", correction);
   }
   Value decompose(V x) const {
-    const Value deviation = centred(x, gone(x)), squares = sum(real(deviation * conj(deviation)), gone(x), keepdim);
+    // It is centred twice, as rounding a large mean leaves an offset.
+    const Value rough = x - stop_gradient(mean(x, gone(x), true)), deviation = rough - mean(rough, gone(x), true);
+    const Value squares = sum(real(deviation * conj(deviation)), gone(x), keepdim);
     return cast(squares / relu(size_value(x.graph(), count(x.type()), squares.dtype()) - correction), x.dtype());
   }
 };
@@ -61,14 +63,7 @@ Value detached_max(const Value& x, const std::optional<Axes>& axes) {
   return apply_op(Max{{{{axes, true}}, true}}, {stop_gradient(x)});
 }
 
-Value centred(const Value& x, const Axes& axes) {
-  const Value rough = x - stop_gradient(mean(x, axes, true));
-  return rough - mean(rough, axes, true);
-}
-
 Value countable(const Located& x) { return x.dtype() < i32 ? cast(x, i64) : Value(x); }
-
-Value wrapping_sum(const Value& x, const Axes& axes, bool keepdim) { return apply_op(Sum{{{axes, keepdim}}}, {x}); }
 
 void register_reduce_ops(OpRegistry& ops) {
   ops.add<Sum, Mean, Prod, Max, Min, Any, All, LogSumExp, Norm, Var, Argmax, Argmin>();

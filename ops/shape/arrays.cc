@@ -8,6 +8,22 @@ namespace {
 
 int64_t within_reach(int64_t offset) { return std::clamp(offset, -max_elements, max_elements); }
 
+struct Tril {
+  static constexpr auto signature = "tril(x) -> y";
+  static constexpr OpTraits traits{.exact = true};
+  int64_t diagonal = 0;
+
+  void fields(Fields& f) { f("diagonal", diagonal); }
+  TensorType infer(const TensorType& x) const {
+    require(x.rank() >= 2, "takes matrices, not {}", x);
+    return x;
+  }
+  Value decompose(const Value& x) const {
+    const Value rows = unsqueeze(arange(x.graph(), x.dim(-2)), {1}), columns = arange(x.graph(), x.dim(-1));
+    return where(columns <= rows + within_reach(diagonal), x, 0);
+  }
+};
+
 struct Triu : Composed<Triu> {
   static constexpr auto signature = "triu(x) -> y";
   static constexpr OpTraits traits{.exact = true};
@@ -81,10 +97,11 @@ struct Cross : Composed<Cross> {
 
 }  // namespace
 
-void register_array_ops(OpRegistry& ops) { ops.add<Triu, Diagonal, DiagEmbed, Roll, Cross>(); }
+void register_array_ops(OpRegistry& ops) { ops.add<Tril, Triu, Diagonal, DiagEmbed, Roll, Cross>(); }
 
 }  // namespace detail
 
+Value tril(const Located& x, int64_t diagonal) { return apply_op(detail::Tril{diagonal}, {x}, x.where); }
 Value triu(const Located& x, int64_t diagonal) { return apply_op(detail::Triu{{}, diagonal}, {x}, x.where); }
 Value diagonal(const Located& x, int64_t offset) { return apply_op(detail::Diagonal{{offset}, {}}, {x}, x.where); }
 Value diag_embed(const Located& x, int64_t offset) { return apply_op(detail::DiagEmbed{{offset}, {}}, {x}, x.where); }

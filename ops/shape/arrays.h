@@ -5,7 +5,8 @@
 
 namespace weft {
 
-/// Keeps the elements whose column is at least their row plus `diagonal`, and zeroes the rest.
+/// Keeps the elements whose column is at most, or at least, their row plus `diagonal`, and zeroes the rest.
+Value tril(const Located& x, int64_t diagonal = 0);
 Value triu(const Located& x, int64_t diagonal = 0);
 /// A diagonal of each matrix, as a vector.
 Value diagonal(const Located& x, int64_t offset = 0);

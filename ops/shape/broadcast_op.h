@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "weft/ops/rules.h"
+#include "weft/ops/reduce/reduce_op.h"
 
 namespace weft::detail {
 
@@ -40,7 +40,7 @@ struct SumTo {
   Value decompose(const Value& x) const {
     Axes axes = axis_range(0, x.rank());
     std::erase_if(axes, [&, target = with_rank(shape, x.rank())](int64_t axis) { return target[axis] == x.dim(axis); });
-    return reshaped(axes.empty() ? x : wrapping_sum(x, axes, x.rank() == std::ssize(shape)), shape);
+    return reshaped(axes.empty() ? x : apply_op(Sum{{{axes, x.rank() == std::ssize(shape)}}}, {x}), shape);
   }
   Value batch(const Batch& b) const {
     return b.result(sum_to(b.inputs[0], joined({b.size}, with_rank(shape, b.types[0]->rank()))));

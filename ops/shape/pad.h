@@ -16,7 +16,4 @@ struct PadOptions {
 /// Adds margins. There is one size in `before` and one in `after` for each axis. A negative one crops.
 Value pad(const Located& x, const Shape& before, const Shape& after, const PadOptions& options = {});
 
-/// Keeps the elements of the last two axes whose column is at most their row plus `diagonal`, and zeroes the rest.
-Value tril(const Located& x, int64_t diagonal = 0);
-
 }  // namespace weft

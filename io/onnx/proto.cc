@@ -251,12 +251,6 @@ void write(const Attribute& attribute, pb::AttributeProto& proto) {
           [&](double number) { return proto.set_f(static_cast<float>(number)), Type::FLOAT; },
           [&](const std::string& text) { return proto.set_s(text), Type::STRING; },
           [&](const Sizes& list) { return proto.mutable_ints()->Add(list.begin(), list.end()), Type::INTS; },
-          [&](const std::vector<double>& list) {
-            return proto.mutable_floats()->Add(list.begin(), list.end()), Type::FLOATS;
-          },
-          [&](const std::vector<std::string>& list) {
-            return proto.mutable_strings()->Add(list.begin(), list.end()), Type::STRINGS;
-          },
           [&](const Tensor& tensor) { return write(tensor, *proto.mutable_t()), Type::TENSOR; },
           [&](const std::shared_ptr<const GraphProto>& body) { return write(*body, *proto.mutable_g()), Type::GRAPH; },
           [](const auto&) { return Type::UNDEFINED; }},

@@ -11,7 +11,9 @@ namespace {
 
 using NamePairs = std::initializer_list<std::pair<const char*, const char*>>;
 
-auto same_as(const char* op) {
+std::string capitalized(const char* name) { return static_cast<char>(name[0] - 'a' + 'A') + std::string(name + 1); }
+
+auto same_as(const std::string& op) {
   return [op](S s) { return s.emit(op, s.inputs); };
 }
 
@@ -52,38 +54,42 @@ Value difference_of_gradients(S s) {
   return broadcast_to(term(s[2]) - term(s[3]), s.result().shape);
 }
 
-void add_functions(Rules& rules) {
-  for (const auto& [op, name] : NamePairs{{"neg", "Neg"},
-                                          {"abs", "Abs"},
-                                          {"softplus", "Softplus"},
-                                          {"sqrt", "Sqrt"},
-                                          {"exp", "Exp"},
-                                          {"log", "Log"},
-                                          {"sin", "Sin"},
-                                          {"cos", "Cos"},
-                                          {"tan", "Tan"},
-                                          {"asin", "Asin"},
-                                          {"acos", "Acos"},
-                                          {"atan", "Atan"},
-                                          {"sinh", "Sinh"},
-                                          {"cosh", "Cosh"},
-                                          {"tanh", "Tanh"},
-                                          {"asinh", "Asinh"},
-                                          {"acosh", "Acosh"},
-                                          {"atanh", "Atanh"},
-                                          {"det", "Det"},
-                                          {"bitwise_and", "BitwiseAnd"},
-                                          {"erf", "Erf"},
-                                          {"pow", "Pow"},
-                                          {"where", "Where"},
-                                          {"sigmoid", "Sigmoid"},
-                                          {"maximum", "Max"},
-                                          {"minimum", "Min"},
-                                          {"equal", "Equal"},
-                                          {"less", "Less"},
-                                          {"less_equal", "LessOrEqual"}}) {
-    rules.add_widening(op, same_as(name));
+Value reduced(S s, const std::string& op) {
+  const auto& reduction = s.node.op.get<Reduction>();
+  Axes axes = axis_range(0, s[0].rank());
+  std::erase_if(axes, [gone = reduction.reduced(s[0].type())](int64_t axis) { return !gone[axis]; });
+  if (axes.empty()) return s[0];
+  return s.emit(op, {s[0], s.list(shape_of(axes))}, {{"keepdims", int64_t{reduction.keepdim}}});
+}
+
+Value extreme_position(S s, const std::string& op) {
+  if (s[0].rank() == 0) return zeros(s.graph, {}, i64);
+  const auto& [axis, keepdim] = s.node.op.get<ArgExtreme>();
+  return s.emit(op, s.inputs, {{"axis", normalize_axis(axis, s[0].type())}, {"keepdims", int64_t{keepdim}}});
+}
+
+/// ONNX has no state, so the runtime's own generator takes the place of the Rng.
+Value uniform(S s, DType dtype) {
+  return emit("RandomUniformLike", {zeros(s.graph, s.result().shape, dtype)}, {dtype, s.result().shape});
+}
+
+Value permutation(S s) {
+  const Value keys = uniform(s, f64);
+  return apply_all(Foreign{"TopK", {}, {keys.type(), s.result()}}, {keys, s.list({keys.dim(-1)})})[1];
+}
+
+}  // namespace
+
+void add_elementwise(Rules& rules) {
+  for (const char* op :
+       {"neg",  "abs",  "softplus", "sqrt",  "exp",   "log", "sin", "cos", "tan",   "asin",    "acos",  "atan", "sinh",
+        "cosh", "tanh", "asinh",    "acosh", "atanh", "det", "erf", "pow", "where", "sigmoid", "equal", "less"}) {
+    rules.add_widening(op, same_as(capitalized(op)));
   }
+  rules.add_widening("bitwise_and", same_as("BitwiseAnd"));
+  rules.add_widening("maximum", same_as("Max"));
+  rules.add_widening("minimum", same_as("Min"));
+  rules.add_widening("less_equal", same_as("LessOrEqual"));
   for (const auto& [op, name] : NamePairs{{"floor", "Floor"}, {"ceil", "Ceil"}, {"round", "Round"}}) {
     rules.add(op, [name = name](S s) { return is_float(s[0].dtype()) ? s.emit(name, s.inputs) : Value(); });
   }
@@ -115,23 +121,7 @@ void add_functions(Rules& rules) {
   rules.add_widening("floor_divide", [](S s) { return s.emit("Div", {s[0] - remainder(s[0], s[1]), s[1]}); });
   rules.add_many("subtract_grad", difference_gradients);
   rules.add("subtract_double_grad", difference_of_gradients);
-}
 
-Value reduced(S s, const std::string& op) {
-  const auto& reduction = s.node.op.get<Reduction>();
-  Axes axes = axis_range(0, s[0].rank());
-  std::erase_if(axes, [gone = reduction.reduced(s[0].type())](int64_t axis) { return !gone[axis]; });
-  if (axes.empty()) return s[0];
-  return s.emit(op, {s[0], s.list(shape_of(axes))}, {{"keepdims", int64_t{reduction.keepdim}}});
-}
-
-Value extreme_position(S s, const std::string& op) {
-  if (s[0].rank() == 0) return zeros(s.graph, {}, i64);
-  const auto& [axis, keepdim] = s.node.op.get<ArgExtreme>();
-  return s.emit(op, s.inputs, {{"axis", normalize_axis(axis, s[0].type())}, {"keepdims", int64_t{keepdim}}});
-}
-
-void add_reductions(Rules& rules) {
   for (const auto& [op, name] :
        NamePairs{{"sum", "ReduceSum"}, {"prod", "ReduceProd"}, {"max", "ReduceMax"}, {"min", "ReduceMin"}}) {
     rules.add_widening(op, [name = name](S s) { return reduced(s, name); });
@@ -144,32 +134,12 @@ void add_reductions(Rules& rules) {
   });
   rules.add_widening("argmax", [](S s) { return extreme_position(s, "ArgMax"); });
   rules.add_widening("argmin", [](S s) { return extreme_position(s, "ArgMin"); });
-}
 
-/// ONNX has no state, so the runtime's own generator takes the place of the Rng.
-Value uniform(S s, DType dtype) {
-  return emit("RandomUniformLike", {zeros(s.graph, s.result().shape, dtype)}, {dtype, s.result().shape});
-}
-
-Value permutation(S s) {
-  const Value keys = uniform(s, f64);
-  return apply_all(Foreign{"TopK", {}, {keys.type(), s.result()}}, {keys, s.list({keys.dim(-1)})})[1];
-}
-
-void add_random(Rules& rules) {
   rules.add("random_uniform", [](S s) { return uniform(s, s.result().dtype); });
   rules.add("random_bits", [](S s) {
     return cast(uniform(s, f64) * 0x1p31, i64) * (int64_t{1} << 32) + cast(uniform(s, f64) * 0x1p32, i64);
   });
   rules.add("random_permutation", permutation);
-}
-
-}  // namespace
-
-void add_elementwise(Rules& rules) {
-  add_functions(rules);
-  add_reductions(rules);
-  add_random(rules);
 }
 
 }  // namespace weft::detail::onnx

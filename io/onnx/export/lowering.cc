@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "weft/autograd/solvers/roots_op.h"
+#include "weft/autograd/trace.h"
 #include "weft/autograd/vmap/mapped_op.h"
 #include "weft/core/graph/op/attributes.h"
 #include "weft/core/graph/rewrite.h"
@@ -58,9 +59,7 @@ Value emit(const std::string& op, const Values& inputs, const TensorType& result
 }
 
 Value Site::composed(const std::function<Value(const Values&)>& build) const {
-  std::vector<TensorType> types;
-  for (V input : inputs) types.push_back(input.type());
-  return Function::of(types, [&](const Values& arguments) { return Values{build(arguments)}; })
+  return Function::of(types_of(inputs), [&](const Values& arguments) { return Values{build(arguments)}; })
       .inlined(graph, inputs)[0];
 }
 

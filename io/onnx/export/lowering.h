@@ -17,10 +17,10 @@ struct Foreign {
   std::vector<TensorType> results;
   /// Its subgraphs, lowered already, by the name of their attribute.
   std::map<std::string, Function> bodies{};
-  int64_t kept = 0;  ///< With bodies: the first outputs, which stay even if nothing reads them.
-  int64_t arguments =
-      0;  ///< With bodies: the first inputs, which ONNX's node has. Bodies see the others by their names.
-  std::shared_ptr<const Function> rule{};  ///< Lowered already. It becomes the attribute "rule".
+  int64_t kept = 0;       ///< With bodies: the first outputs, which stay even if nothing reads them.
+  int64_t arguments = 0;  ///< With bodies: the first inputs, which its node has. They see the rest by name.
+  /// Lowered already. It becomes the attribute "rule".
+  std::shared_ptr<const Function> rule{};
 
   std::vector<TensorType> infer(const InputTypes& /*inputs*/) const { return results; }
 };

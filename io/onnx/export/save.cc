@@ -1,4 +1,3 @@
-
 #include <algorithm>
 #include <set>
 
@@ -58,12 +57,8 @@ class Writer {
       for (const ValueId id : data.nodes[n].inputs) {
         if (id.present() && needed[id.node]) operands.push_back(names[id.node][id.output]);
       }
-      names[n] = write_node(
-          data.nodes[n], operands,
-          [&](int32_t k) {
-            return live.is_read({n, k});
-          },
-          proto);
+      const auto is_read = [&](int32_t k) { return live.is_read(ValueId{n, k}); };
+      names[n] = write_node(data.nodes[n], operands, is_read, proto);
     }
     for (size_t k = 0; k < outputs.size(); ++k) {
       const ValueId id = function.outputs[k];

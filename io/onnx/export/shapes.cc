@@ -40,7 +40,7 @@ Value flipped(S s) {
 /// Whether a named size was broadcast is known only at run time. Its axis splits into the repeats, which are summed,
 /// and the size that stays.
 Value summed_to(S s) {
-  const Shape target = joined(Shape(s[0].rank() - s.result().rank(), 1), s.result().shape);
+  const Shape target = with_rank(s.result().shape, s[0].rank());
   Shape split;
   Axes summed;
   for (int64_t axis = 0; axis < s[0].rank(); ++axis) {

@@ -12,10 +12,9 @@ namespace {
 Value in_heads(C c, V x, const char* count) {
   c.ignore(count);
   require(x.rank() == 3 || x.rank() == 4, "takes three or four axes, not {}", x.type());
-  return x.rank() == 4
-             ? x
-             : transpose(reshape(x, {x.dim(0), x.dim(1), c.get<int64_t>(count), x.dim(2) / c.get<int64_t>(count)}), 1,
-                         2);
+  if (x.rank() == 4) return x;
+  const auto heads = c.get<int64_t>(count);
+  return transpose(reshape(x, {x.dim(0), x.dim(1), heads, x.dim(2) / heads}), 1, 2);
 }
 
 Value like_first_input(C c, V heads) { return c[0].rank() == 4 ? heads : flatten(transpose(heads, 1, 2), 2); }

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "weft/io/onnx/import/scope.h"
-
 namespace weft::detail::onnx {
 
 const Converters& converters() {
@@ -46,11 +44,6 @@ Value Call::requiring_zero(const Dim& excess, const std::string& problem, const 
 Shape Call::following_batch(const Value& x, const Shape& shape) const {
   return scope_.batch() ? scope_.batch()->followed(x.shape(), shape) : shape;
 }
-
-int64_t Call::opset() const { return scope_.opset(); }
-const Graph& Call::graph() const { return scope_.graph(); }
-const Rng& Call::rng() const { return scope_.rng(); }
-Values Call::run(const GraphProto& body, const Values& arguments) const { return scope_.run_inner(body, arguments); }
 
 const Value& Call::operator[](size_t position) const {
   require(has(position), "its input {} is missing", position);
@@ -99,8 +92,6 @@ Shape Call::sizes(std::string_view name, size_t position) const {
   if (const auto* listed = find<Sizes>(name)) return shape_of(*listed);
   return has(position) ? sizes(position) : Shape();
 }
-
-const OnnxOptions& Call::options() const { return scope_.options(); }
 
 bool Call::knows(size_t position) const {
   return !std::holds_alternative<KnownValues::Unknown>(scope_.known()[(*this)[position]]);

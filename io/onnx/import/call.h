@@ -3,14 +3,10 @@
 
 #include <set>
 
-#include "weft/io/onnx/import/known_values.h"
-#include "weft/io/onnx/onnx.h"
-#include "weft/io/onnx/proto.h"
+#include "weft/io/onnx/import/scope.h"
 #include "weft/ops/builtin.h"
 
 namespace weft::detail::onnx {
-
-class GraphImport;
 
 /// One node, with its inputs converted already. An attribute that its converter never asks for is an error, so that
 /// none can be overlooked.
@@ -19,11 +15,11 @@ class Call {
   Call(const NodeProto& node, Attributes attributes, Values inputs, GraphImport& scope)
       : node_(node), attributes_(std::move(attributes)), inputs_(std::move(inputs)), scope_(scope) {}
 
-  int64_t opset() const;
-  const Graph& graph() const;
-  const OnnxOptions& options() const;
+  int64_t opset() const { return scope_.opset(); }
+  const Graph& graph() const { return scope_.graph(); }
+  const OnnxOptions& options() const { return scope_.options(); }
   /// The generator of the model's random ops.
-  const Rng& rng() const;
+  const Rng& rng() const { return scope_.rng(); }
 
   /// An input that must be present.
   const Value& operator[](size_t position) const;
@@ -73,7 +69,7 @@ class Call {
   void require_all_used() const;
 
   /// Converts a subgraph, applied to `arguments`. It may use the values of the graphs around it.
-  Values run(const GraphProto& body, const Values& arguments) const;
+  Values run(const GraphProto& body, const Values& arguments) const { return scope_.run_inner(body, arguments); }
 
   /// x, but a plan is refused with this problem unless its sizes make `excess` zero.
   Value requiring_zero(const Dim& excess, const std::string& problem, const Value& x) const;

@@ -140,7 +140,15 @@ Value shifted_bits(C c) {
 Value swish(C c) { return gated(c[0], sigmoid(c.real("alpha", 1) * c[0])); }
 Value normal_gated(C c) { return gelu(c[0], {c.choice("approximate", {"none", "tanh"}) == "tanh"}); }
 
-void add_functions(Converters& table) {
+}  // namespace
+
+Value softsign(V x) {
+  // Far from 0, x / (1 + |x|) would lose its slope, and be NaN at infinity.
+  const Value is_far = abs(x) > 1, near = where(is_far, 0, x);
+  return where(is_far, sign(x) * (1 - 1 / (1 + abs(x))), near / (1 + abs(near)));
+}
+
+void add_elementwise(Converters& table) {
   // clang-format off
   const std::initializer_list<std::pair<const char*, Value (*)(C)>> functions{
       {"Abs", unary<abs>}, {"Acos", unary<acos>}, {"Acosh", unary<acosh>}, {"Asin", unary<asin>}, {"Asinh", unary<asinh>},
@@ -159,9 +167,7 @@ void add_functions(Converters& table) {
   table.add("QuantizeLinear", quantize);
   table.add("DequantizeLinear", dequantize);
   table.add("DynamicQuantizeLinear", quantize_dynamically);
-}
 
-void add_activations(Converters& table) {
   table.add_composed("Celu", [](C c) {
     const double alpha = c.real("alpha", 1);
     return where(c[0] > 0, c[0], alpha * expm1(where(c[0] > 0, 0, c[0]) / alpha));
@@ -182,9 +188,7 @@ void add_activations(Converters& table) {
   table.add_composed("Shrink", shrink);
   table.add_composed("Softsign", [](C c) { return softsign(c[0]); });
   table.add_composed("ThresholdedRelu", [](C c) { return where(c[0] > c.real("alpha", 1), c[0], 0); });
-}
 
-void add_arithmetic(Converters& table) {
   table.add("Add", binary<(operator+)>);
   table.add("Sub", binary<(operator-)>);
   table.add("Mul", binary<(operator*)>);
@@ -209,20 +213,6 @@ void add_arithmetic(Converters& table) {
   table.add("BitwiseNot", [](C c) { return -c[0] - 1; });
   table.add("BitShift", shifted_bits);
   table.add("Where", [](C c) { return where(c[0], c[1], c[2]); });
-}
-
-}  // namespace
-
-Value softsign(V x) {
-  // Far from 0, x / (1 + |x|) would lose its slope, and be NaN at infinity.
-  const Value is_far = abs(x) > 1, near = where(is_far, 0, x);
-  return where(is_far, sign(x) * (1 - 1 / (1 + abs(x))), near / (1 + abs(near)));
-}
-
-void add_elementwise(Converters& table) {
-  add_functions(table);
-  add_activations(table);
-  add_arithmetic(table);
 }
 
 }  // namespace weft::detail::onnx

@@ -3,7 +3,6 @@
 
 #include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/import/call.h"
-#include "weft/io/onnx/import/scope.h"
 #include "weft/io/onnx/import/trained.h"
 #include "weft/io/onnx/onnx.h"
 

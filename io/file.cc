@@ -8,8 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "weft/core/error.h"
-
 namespace weft::detail {
 namespace {
 
@@ -135,12 +133,10 @@ void InputFile::read_at(int64_t offset, std::span<std::byte> bytes) const {
 }
 
 std::string read_file(const std::string& path) {
-  try {
+  return in_context("cannot read " + path, [&] {
     InputFile file(path);
     return file.read_text(file.remaining());
-  } catch (const Error& error) {
-    fail("cannot read {}: {}", path, error.what());
-  }
+  });
 }
 
 std::string file_beside(const std::string& owner, const std::string& name) {

@@ -9,11 +9,29 @@
 #include <string>
 #include <vector>
 
+#include "weft/core/error.h"
+
 namespace weft::detail {
 
 using Bytes = std::span<const std::byte>;
 
 inline Bytes bytes_of(std::string_view text) { return std::as_bytes(std::span(text)); }
+
+/// Whatever the locale.
+inline std::string capitals(std::string text) {
+  for (char& c : text) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  return text;
+}
+
+/// What `work` returns. Its errors open with `context`, which names the file or the function.
+template <class Work>
+auto in_context(const std::string& context, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    fail("{}: {}", context, error.what());
+  }
+}
 
 /// A regular file, read from its start to its end. Errors give the cause, and leave naming the file to the caller.
 class InputFile {

@@ -19,11 +19,6 @@ namespace {
 
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 
-std::string capitals(std::string text) {
-  for (char& c : text) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
-  return text;
-}
-
 /// Makes users' names into identifiers that differ even in capitals. A prefix keeps them from C's own.
 class Identifiers {
  public:
@@ -179,11 +174,9 @@ class Export {
  private:
   static Schedule lowered(const Computation& computation, const std::vector<TensorType>& types,
                           const KernelTable& table, const PlanOptions& options) {
-    try {
+    return in_context("save_c: it cannot be exported to C", [&] {
       return lower(specialize(computation, computation.bind_sizes(types), table, options), table, options);
-    } catch (const Error& error) {
-      fail("save_c: it cannot be exported to C: {}", error.what());
-    }
+    });
   }
 
   std::string add_argument(const std::string& given, const TensorType& type, const char* qualifier) {

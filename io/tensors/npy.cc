@@ -4,28 +4,17 @@
 #include <charconv>
 #include <optional>
 
-#include "weft/core/error.h"
 #include "weft/core/tensor/strides.h"
 #include "weft/io/tensors/stored_tensor.h"
 
 namespace weft {
 namespace {
 
-using detail::StoredDType;
-
 constexpr int64_t max_npy_header_bytes = 1 << 16;
 constexpr std::string_view magic = "\x93NUMPY";
-constexpr auto npy_dtypes = std::to_array<StoredDType>({{boolean, "b1"},
-                                                        {i8, "i1"},
-                                                        {u8, "u1"},
-                                                        {i16, "i2"},
-                                                        {i32, "i4"},
-                                                        {i64, "i8"},
-                                                        {f16, "f2"},
-                                                        {f32, "f4"},
-                                                        {f64, "f8"},
-                                                        {c64, "c8"},
-                                                        {c128, "c16"}});
+
+/// NumPy's code for any dtype but bf16: a letter for its kind, and its bytes.
+std::string npy_name(DType dtype) { return short_name(dtype)[0] + std::to_string(size_of(dtype)); }
 
 /// Reads the few Python literals that a header holds.
 class Literals {
@@ -75,9 +64,10 @@ struct Header {
 DType dtype_named(std::string_view description) {
   const std::string_view name = description.substr(description.find_first_of("<>|=") == 0 ? 1 : 0);
   require(!name.starts_with('O'), "it holds pickled Python objects, not numbers");
-  const auto* found = std::ranges::find(npy_dtypes, name, &StoredDType::name);
-  require(found != npy_dtypes.end(), "Weft lacks its dtype, {}. Convert it with NumPy's astype", description);
-  return found->dtype;
+  for (const DType dtype : all_dtypes) {
+    if (dtype != bf16 && npy_name(dtype) == name) return dtype;
+  }
+  fail("Weft lacks its dtype, {}. Convert it with NumPy's astype", description);
 }
 
 Header parse_header(Literals literals) {
@@ -136,27 +126,24 @@ Tensor detail::read_npy(InputFile file) {
   const int64_t extra = file.remaining() - detail::byte_count(header.dtype, header.sizes);
   require(extra >= 0, "it is cut short");
   require(extra == 0, "it has {} bytes after its array", extra);
-  Tensor tensor = read_tensor(file, header.dtype, header.sizes);
+  Tensor tensor = Tensor::uninitialized(header.dtype, header.sizes);
+  file.read(tensor.bytes());
+  if (header.dtype == boolean) make_bools(tensor.bytes());
   if (header.big_endian) swap_bytes(tensor);
   return header.fortran_order ? from_fortran_order(tensor) : tensor;
 }
 
 Tensor load_npy(const std::string& path) {
-  try {
-    return detail::read_npy(detail::InputFile(path));
-  } catch (const Error& error) {
-    fail("cannot read {}: {}", path, error.what());
-  }
+  return detail::in_context("cannot read " + path, [&] { return detail::read_npy(detail::InputFile(path)); });
 }
 
 std::string detail::npy_header(const std::string& path, const Tensor& tensor) {
-  const auto* stored = std::ranges::find(npy_dtypes, tensor.dtype(), &StoredDType::dtype);
-  require(stored != npy_dtypes.end(), "cannot write {}: npy lacks {}", path, tensor.dtype());
+  require(tensor.dtype() != bf16, "cannot write {}: npy lacks {}", path, tensor.dtype());
   std::vector<std::string> sizes;
   for (const int64_t size : tensor.sizes()) sizes.push_back(std::to_string(size));
   std::string header = detail::message("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                       size_of(tensor.dtype()) == 1 ? "|" : "<", stored->name, detail::join(sizes),
-                                       sizes.size() == 1 ? "," : "");
+                                       size_of(tensor.dtype()) == 1 ? "|" : "<", npy_name(tensor.dtype()),
+                                       detail::join(sizes), sizes.size() == 1 ? "," : "");
   // Spaces and a newline bring the data to a multiple of 64 bytes.
   const size_t before_header = magic.size() + 4;
   header += std::string(63 - (before_header + header.size()) % 64, ' ') + '\n';

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "weft/core/error.h"
 #include "weft/io/json.h"
 #include "weft/io/tensors/stored_tensor.h"
 
@@ -11,22 +10,13 @@ namespace weft {
 namespace {
 
 using detail::Json;
-using detail::StoredDType;
 
 constexpr uint64_t max_header_bytes = 100'000'000;
 constexpr int64_t max_nesting = 64;
 constexpr std::string_view metadata_key = "__metadata__";
-constexpr auto dtypes = std::to_array<StoredDType>({{boolean, "BOOL"},
-                                                    {i8, "I8"},
-                                                    {u8, "U8"},
-                                                    {i16, "I16"},
-                                                    {i32, "I32"},
-                                                    {i64, "I64"},
-                                                    {f16, "F16"},
-                                                    {bf16, "BF16"},
-                                                    {f32, "F32"},
-                                                    {f64, "F64"},
-                                                    {c64, "C64"}});
+
+/// The format's name for any dtype but c128.
+std::string safetensors_name(DType dtype) { return detail::capitals(std::string(short_name(dtype))); }
 
 /// What the header says of one tensor.
 struct Entry {
@@ -35,8 +25,8 @@ struct Entry {
   std::optional<Sizes> sizes{}, offsets{};
 
   std::optional<DType> known_dtype() const {
-    const auto* found = std::ranges::find(dtypes, dtype.value_or(""), &StoredDType::name);
-    return found != dtypes.end() ? std::optional(found->dtype) : std::nullopt;
+    const auto* found = std::ranges::find(all_dtypes, dtype.value_or(""), safetensors_name);
+    return found != all_dtypes.end() && *found != c128 ? std::optional(*found) : std::nullopt;
   }
 };
 
@@ -187,14 +177,12 @@ OpenSafetensors read_sharded(detail::InputFile file, const std::string& path) {
   std::map<std::string, OpenSafetensors> shards;  // By real path, so that no file is read twice.
   for (const auto& place : places.items()) {
     const std::string& shard_name = detail::text_from(place.value());
-    try {
+    detail::in_context(detail::message("its shard \"{}\"", shard_name), [&] {
       const auto [shard, is_new] = shards.try_emplace(detail::file_beside(path, shard_name));
       if (is_new) shard->second = read_single(detail::InputFile(shard->first), shard_name);
       require(shard->second.tensors.contains(place.key()), "it lacks \"{}\"", place.key());
       all.tensors.insert(shard->second.tensors.extract(place.key()));
-    } catch (const Error& error) {
-      fail("its shard \"{}\": {}", shard_name, error.what());
-    }
+    });
   }
   for (auto& [real_path, shard] : shards) {
     all.metadata.merge(shard.metadata);
@@ -214,11 +202,11 @@ std::string header_of(const Ordered& tensors, const Metadata& metadata) {
   size_t offset = 0;
   for (const auto* named : tensors) {
     const auto& [name, tensor] = *named;
-    const auto* stored = std::ranges::find(dtypes, tensor.dtype(), &StoredDType::dtype);
-    require(stored != dtypes.end(), "\"{}\" is {}, which safetensors lacks", name, tensor.dtype());
+    require(tensor.dtype() != c128, "\"{}\" is {}, which safetensors lacks", name, tensor.dtype());
     require(name != metadata_key, "a tensor may not be named {}", name);
     const size_t start = std::exchange(offset, offset + tensor.bytes().size());
-    header[name] = {{"dtype", stored->name}, {"shape", tensor.sizes()}, {"data_offsets", {start, offset}}};
+    header[name] = {
+        {"dtype", safetensors_name(tensor.dtype())}, {"shape", tensor.sizes()}, {"data_offsets", {start, offset}}};
   }
   std::string text = header.dump();
   text.resize((text.size() + 7) / 8 * 8, ' ');
@@ -243,11 +231,9 @@ Safetensors load_safetensors(const std::string& path) {
 }
 
 OpenSafetensors open_safetensors(const std::string& path) {
-  try {
+  return detail::in_context("cannot read " + path, [&] {
     return (path.ends_with(".json") ? read_sharded : read_single)(detail::InputFile(path), path);
-  } catch (const Error& error) {
-    fail("cannot read {}: {}", path, error.what());
-  }
+  });
 }
 
 void save_safetensors(const std::string& path, const NamedTensors& tensors, const Metadata& metadata) {

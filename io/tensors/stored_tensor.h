@@ -12,13 +12,7 @@ namespace weft::detail {
 
 static_assert(std::endian::native == std::endian::little, "files are written as they lie in memory");
 
-/// A dtype and its name in a format.
-struct StoredDType {
-  DType dtype;
-  std::string_view name;
-};
-
-/// The bytes of such a tensor. Throws if it is past the limits.
+/// The bytes of a tensor. Throws if it is past the limits.
 inline int64_t byte_count(DType dtype, const Sizes& sizes) {
   check_limits({dtype, shape_of(sizes)});
   return product(sizes) * size_of(dtype);
@@ -34,14 +28,6 @@ Integer read_integer(InputFile& file) {
 /// In a file any byte but 0 is true. A C++ bool must be 0 or 1.
 inline void make_bools(std::span<std::byte> bytes) {
   for (std::byte& byte : bytes) byte = std::min(byte, std::byte{1});
-}
-
-/// Reads elements that the caller knows to be there.
-inline Tensor read_tensor(InputFile& file, DType dtype, const Sizes& sizes) {
-  Tensor tensor = Tensor::uninitialized(dtype, sizes);
-  file.read(tensor.bytes());
-  if (dtype == boolean) make_bools(tensor.bytes());
-  return tensor;
 }
 
 Tensor read_npy(InputFile file);

@@ -208,12 +208,10 @@ void require_stateless(const GraphModule& module) {
 
 void save_onnx(const std::string& path, const GraphModule& module) {
   using namespace detail;
-  try {
+  in_context("save_onnx", [&] {
     onnx::require_stateless(module);
     write_file(path, {bytes_of(onnx::serialized(onnx::Writer(module).write()))});
-  } catch (const Error& error) {
-    fail("save_onnx: {}", error.what());
-  }
+  });
 }
 
 }  // namespace weft

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "weft/io/file.h"
 #include "weft/io/graph/stored_graph.h"
 #include "weft/io/onnx/import/call.h"
 #include "weft/io/onnx/import/trained.h"
@@ -136,11 +137,8 @@ GraphModule imported(ModelProto model, const OnnxOptions& options) {
 }  // namespace detail::onnx
 
 GraphModule load_onnx(const std::string& path, const OnnxOptions& options) {
-  try {
-    return detail::onnx::imported(detail::onnx::read_model(path), options);
-  } catch (const Error& error) {
-    fail("load_onnx: {}: {}", path, error.what());
-  }
+  return detail::in_context("load_onnx: " + path,
+                            [&] { return detail::onnx::imported(detail::onnx::read_model(path), options); });
 }
 
 }  // namespace weft

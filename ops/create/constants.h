@@ -20,15 +20,15 @@ Value ones_like(const Located& x);
 
 /// 0, 1, ... up to but not including `end`.
 Value arange(const Graph& graph, const Dim& end, DType dtype = i64, Location where = {});
-/// `start`, `start + step`, ... up to but not including `end`.
+/// `start`, `start + step`, ... up to but not including `end`. The step may be negative, but not 0.
 Value arange(const Graph& graph, const Dim& start, const Dim& end, int64_t step = 1, DType dtype = i64,
              Location where = {});
 /// `count` evenly spaced numbers from `start` to `end`, both included.
 Value linspace(const Graph& graph, double start, double end, const Dim& count, DType dtype = f32, Location where = {});
-/// The identity matrix.
+/// The identity matrix, of [size, size].
 Value eye(const Graph& graph, const Dim& size, DType dtype = f32, Location where = {});
 
-/// A size as a 0-D value.
+/// A size as a 0-D value. The dtype must be able to hold it.
 Value size_value(const Graph& graph, const Dim& size, DType dtype = i64, Location where = {});
 
 }  // namespace weft

@@ -11,7 +11,7 @@ namespace weft {
 Value random_uniform(const Graph& graph, const Rng& rng, const Shape& shape, DType dtype = f32, Location where = {});
 /// Floats drawn from the standard normal distribution.
 Value random_normal(const Graph& graph, const Rng& rng, const Shape& shape, DType dtype = f32, Location where = {});
-/// Int64 drawn uniformly from [low, high).
+/// Int64 drawn uniformly from [low, high), which may not be empty.
 Value random_integers(const Graph& graph, const Rng& rng, const Shape& shape, const Dim& low, const Dim& high,
                       Location where = {});
 /// The int64 numbers below `count`, in random order.
@@ -24,7 +24,7 @@ struct SamplingOptions {
 
 /// For each row of `logits`, an index into the last axis, drawn with the probabilities `softmax(logits)`.
 Value random_categorical(const Located& logits, const Rng& rng, SamplingOptions options = {});
-/// Sets each element to 0 with the given probability, and scales the others to keep the mean.
+/// Sets each float to 0 with the given probability, which lies in [0, 1], and scales the others to keep the mean.
 Value dropout(const Located& x, double probability, const Rng& rng);
 
 }  // namespace weft

@@ -16,11 +16,11 @@ class Rng {
   /// The key and the counter, as i64[2]. Save and restore it to repeat a sequence.
   const Parameter& state() const { return state_; }
 
-  /// Draws uniformly from [low, high].
+  /// Draws floats or complex numbers uniformly from [low, high]. Throws if that is empty.
   Tensor uniform(const Sizes& sizes, double low = 0, double high = 1, DType dtype = f32) const;
-  /// Draws from a normal distribution.
+  /// Draws floats or complex numbers from a normal distribution.
   Tensor normal(const Sizes& sizes, double mean = 0, double deviation = 1, DType dtype = f32) const;
-  /// Draws int64 uniformly from [low, high).
+  /// Draws int64 uniformly from [low, high). Throws if that is empty.
   Tensor integers(const Sizes& sizes, int64_t low, int64_t high) const;
   /// The int64 numbers below `count`, in random order.
   Tensor permutation(int64_t count) const;

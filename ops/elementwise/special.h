@@ -11,7 +11,7 @@ Value acosh(const Located& x);
 Value atanh(const Located& x);
 /// 1 - erf(x), which keeps its digits for large x.
 Value erfc(const Located& x);
-/// The inverse of erf.
+/// The inverse of erf, on [-1, 1].
 Value erfinv(const Located& x);
 /// The logarithm of the standard normal distribution function, which is right in both tails.
 Value log_ndtr(const Located& x);

@@ -10,11 +10,11 @@ Value neg(const Located& x);
 inline Value operator-(const Located& x) { return neg(x); }
 /// |x|, which is real for complex numbers. Its gradient at 0 is 0.
 Value abs(const Located& x);
-/// -1, 0 or 1.
+/// -1, 0 or 1, in the dtype of x, which is not complex. It is 0 for NaN, and its gradient is zero.
 Value sign(const Located& x);
 /// x * x.
 Value square(const Located& x);
-/// 1 / x.
+/// 1 / x, of floats or complex numbers.
 Value reciprocal(const Located& x);
 /// 1 / sqrt(x).
 Value rsqrt(const Located& x);

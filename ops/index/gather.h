@@ -18,7 +18,7 @@ Value index_copy(const Operand& x, const Operand& index, const Operand& rows, in
 /// One element of x for each of `index`, which has the rank of x and replaces the element's position along `axis`.
 Value take_along_axis(const Operand& x, const Operand& index, int64_t axis);
 
-/// The rows of the matrix `weight` that `ids` name. Ids are not negative.
+/// The rows of the matrix `weight` that `ids` name, as [ids..., columns]. Ids are not negative.
 Value embedding(const Operand& ids, const Operand& weight);
 
 /// A new last axis of size `classes`, with 1 at each id and 0 elsewhere. Ids are not negative.

@@ -10,7 +10,7 @@ struct Sorted {
   Value values, indices;
 };
 
-/// Sorts along an axis.
+/// Sorts along an axis. Both results have the shape of x, which is not complex.
 Sorted sort(const Located& x, int64_t axis = -1, bool descending = false);
 /// The first `k` of the largest, or the smallest, elements along an axis. Throws if there are fewer.
 Sorted topk(const Located& x, const Dim& k, int64_t axis = -1, bool largest = true);

@@ -13,7 +13,8 @@ struct Conv1dOptions {
   int64_t dilation = 1;
   int64_t groups = 1;
 };
-/// x is [batch, in, length], the weight [out, in / groups, width], and the optional bias [out].
+/// Convolves x, [batch, in, length], with a weight of [out, in / groups, width], and adds the optional bias of [out].
+/// The result is [batch, out, (length + 2 * padding - dilation * (width - 1) - 1) / stride + 1].
 Value conv1d(const Operand& x, const Operand& weight, const Operand& bias = {}, const Conv1dOptions& options = {});
 
 struct Conv2dOptions {
@@ -23,7 +24,7 @@ struct Conv2dOptions {
   int64_t groups = 1;
   DataFormat data_format = DataFormat::nchw;
 };
-/// The weight is [out, in / groups, height, width], and the optional bias [out].
+/// The same over the two axes of images, [batch, in, rows, columns]. The weight is [out, in / groups, height, width].
 Value conv2d(const Operand& x, const Operand& weight, const Operand& bias = {}, const Conv2dOptions& options = {});
 
 struct Conv2dTransposeOptions {
@@ -35,6 +36,7 @@ struct Conv2dTransposeOptions {
   DataFormat data_format = DataFormat::nchw;
 };
 /// The gradient of `conv2d` with respect to its input, as a layer. The weight is [in, out / groups, height, width].
+/// The result has (rows - 1) * stride - 2 * padding + dilation * (height - 1) + 1 + output_padding rows.
 Value conv2d_transpose(const Operand& x, const Operand& weight, const Operand& bias = {},
                        const Conv2dTransposeOptions& options = {});
 

@@ -18,7 +18,7 @@ std::span<const std::string_view> names_of(GridSampleOptions::Mode);
 std::span<const std::string_view> names_of(GridSampleOptions::Padding);
 
 /// Reads x, which is [batch, channels, height, width], at the points of `grid`, which is [batch, rows, columns, 2] and
-/// holds x before y, each from -1 to 1. Lines and volumes work alike.
+/// holds x before y, each from -1 to 1. The result is [batch, channels, rows, columns]. Lines and volumes work alike.
 Value grid_sample(const Operand& x, const Operand& grid, GridSampleOptions options = {});
 
 }  // namespace weft

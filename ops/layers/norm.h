@@ -14,7 +14,8 @@ Value layer_norm(const Operand& x, const Operand& scale = {}, const Operand& bia
 /// Gives the last axes a root mean square of 1, then scales them.
 Value rms_norm(const Operand& x, const Operand& scale = {}, NormOptions options = {});
 
-/// Normalises each sample's channels (axis 1) in groups, then scales and shifts each channel.
+/// Normalises x, [batch, channels, ...], in `groups` equal groups of each sample's channels. Then it scales and shifts
+/// each channel: `scale` and `bias` are [channels].
 Value group_norm(const Operand& x, int64_t groups, const Operand& scale = {}, const Operand& bias = {},
                  double epsilon = 1e-5);
 
@@ -28,7 +29,8 @@ struct BatchNormResult {
   Value mean;      ///< The next running mean.
   Value variance;  ///< The next running variance, which is unbiased.
 };
-/// Normalises each channel (axis 1). No gradient flows into or out of the running statistics.
+/// Normalises each channel of x, [batch, channels, ...]. The other inputs are [channels]. Training throws if a channel
+/// has only one value. No gradient flows into or out of the running statistics.
 BatchNormResult batch_norm(const Located& x, const Value& scale, const Value& bias, const Value& mean,
                            const Value& variance, BatchNormOptions options = {});
 

@@ -17,7 +17,7 @@ struct InterpolateOptions {
   Interpolation mode = Interpolation::nearest;
   bool align_corners = false;  ///< For `bilinear`: the corner pixels' centres stay in place, not the image's corners.
 };
-/// Resamples to the size {height, width}.
+/// Resamples a batch of images of floats, which may not be empty, to the size {height, width}.
 Value interpolate(const Located& x, const Shape& size, InterpolateOptions options = {});
 
 }  // namespace weft

@@ -4,7 +4,7 @@
 
 namespace weft {
 
-/// exp(x), scaled so that it adds up to 1 along an axis.
+/// exp(x) of floats, scaled so that it adds up to 1 along an axis. The result has the type of x.
 Value softmax(const Located& x, int64_t axis = -1);
 
 /// log(softmax(x)), without underflow.

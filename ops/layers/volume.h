@@ -22,7 +22,7 @@ struct Conv3dOptions {
   int64_t groups = 1;
 };
 
-/// The weight is [out, in / groups, depth, height, width], and the optional bias [out].
+/// Convolves x with a weight of [out, in / groups, depth, height, width], and adds the optional bias of [out].
 Value conv3d(const Operand& x, const Operand& weight, const Operand& bias = {}, const Conv3dOptions& options = {});
 /// The gradient of `conv3d` with respect to its input. The weight is [in, out / groups, depth, height, width].
 Value conv3d_transpose(const Operand& x, const Operand& weight, const Operand& bias = {},

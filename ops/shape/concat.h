@@ -4,7 +4,7 @@
 
 namespace weft {
 
-/// Joins values along one of their axes.
+/// Joins values along one of their axes. They must agree in the dtype, and in the sizes of all other axes.
 Value concat(const Values& parts, int64_t axis = 0, Location where = {});
 
 /// Joins values of one shape along a new axis.

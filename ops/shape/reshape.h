@@ -5,7 +5,7 @@
 
 namespace weft {
 
-/// The elements under another shape. One size may be -1, and is then inferred.
+/// The elements under another shape, which must have as many. One size may be -1, and is then inferred.
 Value reshape(const Located& x, const Shape& shape);
 
 /// Merges the axes from `start_axis` to `stop_axis`, both included.

@@ -26,7 +26,7 @@ struct SliceBounds {
 /// The elements within the bounds.
 Value slice(const Located& x, const SliceBounds& bounds);
 
-/// The elements at one position along an axis, which is removed.
+/// The elements at one position along an axis, which is removed. Throws if the position is out of range.
 Value select(const Located& x, int64_t axis, const Dim& index);
 
 }  // namespace weft

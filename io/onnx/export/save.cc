@@ -1,4 +1,3 @@
-
 #include <algorithm>
 #include <set>
 
@@ -58,12 +57,8 @@ class Writer {
       for (const ValueId id : data.nodes[n].inputs) {
         if (id.present() && needed[id.node]) operands.push_back(names[id.node][id.output]);
       }
-      names[n] = write_node(
-          data.nodes[n], operands,
-          [&](int32_t k) {
-            return live.is_read({n, k});
-          },
-          proto);
+      const auto is_read = [&](int32_t k) { return live.is_read(ValueId{n, k}); };
+      names[n] = write_node(data.nodes[n], operands, is_read, proto);
     }
     for (size_t k = 0; k < outputs.size(); ++k) {
       const ValueId id = function.outputs[k];
@@ -213,12 +208,10 @@ void require_stateless(const GraphModule& module) {
 
 void save_onnx(const std::string& path, const GraphModule& module) {
   using namespace detail;
-  try {
+  in_context("save_onnx", [&] {
     onnx::require_stateless(module);
     write_file(path, {bytes_of(onnx::serialized(onnx::Writer(module).write()))});
-  } catch (const Error& error) {
-    fail("save_onnx: {}", error.what());
-  }
+  });
 }
 
 }  // namespace weft

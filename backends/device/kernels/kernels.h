@@ -39,6 +39,8 @@ void register_random_kernels(const Registrar& kernels);
 void register_running_kernels(const Registrar& kernels);
 
 Launch fill_with_zeros(const KernelSetup& setup, const Memory& to, int64_t count);
+/// With the number that an accumulation by `op` starts from.
+Launch fill_with_identity(const KernelSetup& setup, const Memory& to, int64_t count, ScalarOp op);
 
 /// Copies a block of elements between two memories. The nest's first array is the target.
 Launch strided_copy(const KernelSetup& setup, const Memory& to, const Memory& from, const LoopNest& nest);

@@ -198,6 +198,14 @@ Launch run_nest(KernelSetup& setup, const Nest& nest, const NestMemory& memory) 
   return launches.size() == 1 ? launches[0] : in_sequence(std::move(launches));
 }
 
+Launch fill_with_identity(const KernelSetup& setup, const Memory& to, int64_t count, ScalarOp op) {
+  if (op == ScalarOp::add) return fill_with_zeros(setup, to, count);
+  KernelSource source(setup, count);
+  source.buffer("y", to);
+  source.line("y[item] = {};", identity(op, to.dtype));
+  return source.finish();
+}
+
 Launch add_up_parts(KernelSetup& setup, const Memory& to, const Memory& from, int64_t parts, int64_t count,
                     ScalarOp op) {
   Nest nest{{parts, count}};

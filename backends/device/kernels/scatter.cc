@@ -78,10 +78,7 @@ Launch prepare_scatter(KernelSetup& setup) {
   source.text(accumulation(term.op, term.dtype, message("values[{}]", pick[0])));
   source.text("totals[at * step] = total, totals[excesses + at * step] = excess;");
   source.text("}");
-  Nest filling{{2 * parts * count}};
-  filling.store(filling.access(0, term.dtype, {1}), filling.add(identity_of(term.op, term.dtype)));
-  const Launch clear = term.op == ScalarOp::add ? fill_with_zeros(setup, copies, filling.count())
-                                                : run_nest(setup, filling, {{}, {copies}});
+  const Launch clear = fill_with_identity(setup, copies, 2 * parts * count, term.op);
   return in_sequence({clear, source.finish(), merge_copies(setup, term.op, copies, parts)});
 }
 

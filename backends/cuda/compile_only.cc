@@ -5,7 +5,6 @@
 
 #include "weft/backends/cuda/cuda.h"
 #include "weft/backends/cuda/nvrtc.h"
-#include "weft/backends/device/device.h"
 #include "weft/core/tensor/storage.h"
 
 namespace weft::detail::cuda {

@@ -4,7 +4,6 @@
 
 #include "weft/backends/cuda/cuda.h"
 #include "weft/backends/cuda/nvrtc.h"
-#include "weft/backends/device/device.h"
 #include "weft/core/log.h"
 
 namespace weft::detail::cuda {

@@ -1,5 +1,4 @@
-#include "weft/backends/device/device.h"
-
+// The backend that any Driver makes.
 #include <algorithm>
 
 #include "weft/backends/cpu/cpu.h"

@@ -10,6 +10,16 @@
 
 namespace weft::detail::device {
 
+/// The text that opens every program, in the C that OpenCL and CUDA have in common. The dialect defines:
+///
+///     i64, u64                       the 64-bit integers
+///     KERNEL, FUNCTION, GLOBAL       what marks a kernel, a function and a pointer to device memory
+///     ITEM, INFINITY                 the number of the work item, and a float
+///     bits_of(f), float_of(u)        the bits of a float, and back
+///     widen_f16(u), narrow_f16(f)    the bits of a float16 to a float, and back to the nearest
+///     claim(p, n)                    atomically stores the int n at p if that holds 0, and tells whether it did
+std::string prelude(const std::string& dialect, bool has_float64);
+
 class Driver : public Device {
  public:
   struct Description {
@@ -35,6 +45,10 @@ class Driver : public Device {
   Description description_;
   KernelCache kernels_;
 };
+
+/// Registers a backend that falls back to `cpu`. `driver` is called when the device is needed, and not before.
+void register_backend(KernelTable& kernels, const std::string& name, const std::function<Driver&()>& driver,
+                      std::vector<std::string> (*describe_devices)() = nullptr);
 
 /// Below this many multiplications a library's call costs more than it saves.
 inline constexpr int64_t min_library_work = 1 << 18;

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "weft/backends/device/driver.h"
-#include "weft/backends/device/prelude.h"
 #include "weft/core/hash.h"
 #include "weft/core/log.h"
 

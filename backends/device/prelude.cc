@@ -1,5 +1,4 @@
-#include "weft/backends/device/prelude.h"
-
+#include "weft/backends/device/driver.h"
 #include "weft/backends/loops/c_text.h"
 
 namespace weft::detail::device {

@@ -110,6 +110,12 @@ Descriptor unconstrained(DType dtype, const Sizes& sizes) {
   return {sizes, data_type(dtype), dnnl::memory::format_tag::any};
 }
 
+dnnl::primitive_attr with_own_scratchpad() {
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  return attributes;
+}
+
 std::string unless_filled(const Op& /*op*/, const InputTypes& inputs) {
   const auto is_empty = [](const TensorType* input) { return input != nullptr && input->count() == Dim(0); };
   return std::ranges::any_of(inputs, is_empty) ? "an operand is empty" : "";
@@ -133,9 +139,7 @@ void Sequence::add(const dnnl::primitive_desc_base& descriptor, std::vector<std:
 }
 
 void Sequence::add_reorder(const Place& from, const Place& to) {
-  dnnl::primitive_attr attributes;
-  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-  add(dnnl::reorder::primitive_desc(engine(), from.descriptor, engine(), to.descriptor, attributes),
+  add(dnnl::reorder::primitive_desc(engine(), from.descriptor, engine(), to.descriptor, with_own_scratchpad()),
       {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}});
 }
 

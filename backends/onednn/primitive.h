@@ -4,7 +4,8 @@
 #include <functional>
 #include <unordered_map>
 
-#include "weft/backends/onednn/versions.h"
+#include <oneapi/dnnl/dnnl.hpp>
+
 #include "weft/core/kernel/kernel_table.h"
 
 namespace weft::detail::onednn {
@@ -26,12 +27,19 @@ Descriptor strided(DType dtype, const Sizes& sizes, const Sizes& strides);
 /// In whatever layout the primitive likes best.
 Descriptor unconstrained(DType dtype, const Sizes& sizes);
 
+/// With a scratchpad of our own, Programs on different threads can share a cached primitive.
+dnnl::primitive_attr with_own_scratchpad();
+
+/// Makes the descriptor of a primitive. `hint` is none, or the forward descriptor that a backward one needs.
 template <class Kind, class... Hint>
 auto describe(const Hint&... hint) {
-  // With a scratchpad of our own, Programs on different threads can share a cached primitive.
-  dnnl::primitive_attr attributes;
-  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-  return describer<Kind>(engine(), attributes, hint...);
+  return [=](const auto&... operands) {
+#if DNNL_VERSION_MAJOR >= 3
+    return typename Kind::primitive_desc(engine(), operands..., hint..., with_own_scratchpad());
+#else
+    return typename Kind::primitive_desc(typename Kind::desc(operands...), with_own_scratchpad(), engine(), hint...);
+#endif
+  };
 }
 
 /// oneDNN computes nothing for an empty operand, not even the zeros of an empty sum.

@@ -1,5 +1,5 @@
-#include "weft/backends/scalars/factorizations.h"
-
+// Small linear systems as code on numbers. Like their kernels, they compute in float64.
+#include "weft/backends/scalars/unroller.h"
 #include "weft/ops/linalg/solve_op.h"
 
 namespace weft::detail::scalars {
@@ -77,8 +77,6 @@ class Factorizer {
 };
 
 }  // namespace
-
-bool is_factorization(const Op& op) { return op.get_if<LinearSystem>() != nullptr || op.get_if<Cholesky>() != nullptr; }
 
 std::vector<Number> factorized(Code& code, const Op& op, int64_t size, const std::vector<Number>& a,
                                const std::vector<Number>& b) {

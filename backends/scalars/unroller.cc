@@ -6,9 +6,9 @@
 #include <numeric>
 
 #include "weft/backends/loops/step_nests.h"
-#include "weft/backends/scalars/factorizations.h"
 #include "weft/core/tensor/sizes.h"
 #include "weft/ops/create/constants_op.h"
+#include "weft/ops/linalg/solve_op.h"
 
 namespace weft::detail::scalars {
 namespace {
@@ -152,7 +152,7 @@ void Unroller::run(Scope& scope, const Step& step) {
   if (step.op.get_if<Iota>() != nullptr) {
     for (int64_t place = 0; place < setup.outputs[0].count(); ++place)
       result(scope, step.outputs[0], place) = code_.literal(i64, place);
-  } else if (is_factorization(step.op)) {
+  } else if (step.op.get_if<LinearSystem>() != nullptr || step.op.get_if<Cholesky>() != nullptr) {
     run_factorization(scope, step, setup);
     cost_of_kernels_ += 4 * cost_of_kernel;
     operands += most_statements;

@@ -22,6 +22,11 @@ struct SlotFacts {
   std::unordered_map<SlotId, std::vector<std::optional<int64_t>>> stacks{};
 };
 
+/// The result of a solve or a Cholesky op for one square matrix and one right-hand side, which the latter lacks. All
+/// three are row-major. A matrix that the op refuses trips a guard.
+std::vector<Number> factorized(Code& code, const Op& op, int64_t size, const std::vector<Number>& a,
+                               const std::vector<Number>& b);
+
 class Unroller {
  public:
   /// With several `members`, each number stands for one of each, and steps must have an axis of that size.

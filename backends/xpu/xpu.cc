@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "weft/backends/device/device.h"
 #include "weft/backends/xpu/opencl.h"
 
 namespace weft::detail::xpu {

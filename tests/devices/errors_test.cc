@@ -2,7 +2,6 @@
 #include "tested_device.h"
 
 #ifdef WEFT_HAS_XPU
-#include "weft/backends/device/device.h"
 #include "weft/backends/device/kernels/kernels.h"
 #include "weft/backends/xpu/opencl.h"
 #endif

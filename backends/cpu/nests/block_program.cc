@@ -9,7 +9,6 @@
 #include "weft/backends/cpu/kernels/folds.h"
 #include "weft/backends/cpu/nests/block_values.h"
 #include "weft/backends/cpu/nests/stage_compiler.h"
-#include "weft/backends/cpu/nests/stages.h"
 #include "weft/core/tensor/storage.h"
 
 namespace weft::detail::cpu {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Compiles the arithmetic of a nest's body into one loop over a block's rows and columns.
+// Divides a nest's body into stages, and compiles those of arithmetic into loops over a block's rows and columns.
 
 #include <vector>
 
@@ -8,6 +8,31 @@
 #include "weft/backends/machine/code.h"
 
 namespace weft::detail::cpu {
+
+/// The order in which a block goes through a body's terms: stretches that are interpreted and that are compiled, in
+/// turn, and as few as can be. Loads and literals are in none, and are fetched by those that use them.
+struct Stages {
+  DType dtype;  ///< What the compiled ones compute in.
+  std::vector<std::vector<int32_t>> terms;
+
+  static bool is_compiled(size_t stage) { return stage % 2 == 1; }
+};
+
+/// The nest has two loops.
+Stages stages_of(const Nest& nest, bool compiles);
+
+inline bool is_fetched(const Term& term) { return term.kind == Term::Kind::load || term.kind == Term::Kind::literal; }
+
+/// Whether the term's index differs from column to column.
+inline bool picks_elements(const Nest& nest, const Term& term) {
+  return term.index != Term::absent && nest.reads[term.index].strides[1] != 0;
+}
+
+/// Whether each row that the term loads or writes is contiguous, or one element.
+inline bool has_plain_rows(const Nest& nest, const Term& term) {
+  const int64_t stride = nest.access_of(term).strides[1];
+  return (stride == 0 || stride == 1) && !picks_elements(nest, term);
+}
 
 /// Terms that compute in one dtype, and in bools.
 struct Stage {

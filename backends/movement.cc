@@ -35,7 +35,18 @@ std::optional<View> broadcast_view(const Op& /*op*/, const Array& x, const Sizes
   return View{broadcast_strides(x.sizes, x.strides, std::ssize(sizes))};
 }
 
-std::optional<View> slice_view(const Op& op, const Array& x, const Sizes& /*sizes*/) { return sliced_view(op, x); }
+/// The part of `x` that a slice op, or its grad op, covers. It has the axes of the slice.
+std::optional<View> slice_view(const Op& op, const Array& x, const Sizes& /*sizes*/) {
+  const auto& slicing = op.get<Slicing>();
+  const std::vector<Slicing::Range> ranges = slicing.ranges(type_of(x));
+  const std::vector<bool> decreased = axis_mask(slicing.decrease_axis, type_of(x));
+  View view;
+  for (size_t axis = 0; axis < ranges.size(); ++axis) {
+    view.offset += ranges[axis].start.value() * x.strides[axis];
+    if (!decreased[axis]) view.strides.push_back(ranges[axis].step.value() * x.strides[axis]);
+  }
+  return view;
+}
 
 Movement plan_copy(const KernelSetup& setup) {
   return {{{0, setup.inputs[0].sizes, {setup.inputs[0].strides}, {setup.outputs[0].strides}}}};
@@ -85,7 +96,7 @@ MovementKernel viewing(const char* name) {
 
 Movement plan_slice_grad(const KernelSetup& setup) {
   const Array& dout = setup.inputs[1];
-  return {{{1, dout.sizes, {dout.strides}, sliced_view(setup.op, setup.outputs[0])}}, true};
+  return {{{1, dout.sizes, {dout.strides}, slice_view(setup.op, setup.outputs[0], dout.sizes).value()}}, true};
 }
 
 Movement plan_concat(const KernelSetup& setup) {
@@ -131,18 +142,6 @@ Movement plan_unshuffle(const KernelSetup& setup) {
 }
 
 }  // namespace
-
-View sliced_view(const Op& op, const Array& x) {
-  const auto& slicing = op.get<Slicing>();
-  const std::vector<Slicing::Range> ranges = slicing.ranges(type_of(x));
-  const std::vector<bool> decreased = axis_mask(slicing.decrease_axis, type_of(x));
-  View view;
-  for (size_t axis = 0; axis < ranges.size(); ++axis) {
-    view.offset += ranges[axis].start.value() * x.strides[axis];
-    if (!decreased[axis]) view.strides.push_back(ranges[axis].step.value() * x.strides[axis]);
-  }
-  return view;
-}
 
 const std::vector<MovementKernel>& movement_kernels() {
   static const std::vector<MovementKernel> kernels = [] {

@@ -29,9 +29,6 @@ struct MovementKernel {
 
 const std::vector<MovementKernel>& movement_kernels();
 
-/// The part of `x` that a slice op, or its grad op, covers. It has the axes of the slice.
-View sliced_view(const Op& op, const Array& x);
-
 inline TensorType type_of(const Array& array) { return {array.dtype, shape_of(array.sizes)}; }
 
 }  // namespace weft::detail

@@ -20,8 +20,8 @@ void rewrite(Schedule& schedule, const PlanOptions& options) {
     scalars::compile_tiny_steps(schedule);
   }
   if (on.in_place) patch_parameters(schedule);
-  if (options.optimizations.regroup_products) regroup_products(schedule, options);
-  if (options.optimizations.winograd) use_winograd(schedule, options);
+  if (on.regroup_products) regroup_products(schedule, options);
+  if (on.winograd) use_winograd(schedule, options);
 }
 
 void rewrite_laid_out(Schedule& schedule, const PlanOptions& options) {

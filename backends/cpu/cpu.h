@@ -13,10 +13,10 @@ BackendDef register_backend(KernelTable& kernels);
 /// `BackendDef::expand` by an op's own decomposition.
 Values expand_node(const Graph& graph, const Node& node);
 
-/// The dtypes that C++ can compute in: all but the 16-bit floats.
-inline std::vector<DType> native_dtypes() { return {boolean, i8, u8, i16, i32, i64, f32, f64, c64, c128}; }
 inline std::vector<DType> vector_dtypes() { return {f32, f64}; }
 inline std::vector<DType> every_dtype() { return {all_dtypes.begin(), all_dtypes.end()}; }
+
+inline bool may_always_overwrite(const Op& /*op*/, size_t /*input*/, size_t /*output*/) { return true; }
 
 /// Gives a kernel that patches to each step which adds to a few rows of a parameter.
 void patch_parameters(Schedule& schedule);

@@ -37,10 +37,9 @@ class CompileOnlyStream final : public device::Stream {
   std::set<device::Module> cubins_;
 };
 
-class CompileOnlyDriver final : public device::Driver {
+class CompileOnlyDriver final : public NvrtcDriver {
  public:
-  CompileOnlyDriver(int architecture, Planned planned)
-      : Driver(description_for(architecture)), architecture_(architecture), planned_(std::move(planned)) {}
+  CompileOnlyDriver(int architecture, Planned planned) : NvrtcDriver(architecture), planned_(std::move(planned)) {}
 
   std::shared_ptr<std::byte> allocate(int64_t bytes) override { return allocate_host(bytes); }
   void write(std::byte* device, const std::byte* host, int64_t bytes) override { std::copy_n(host, bytes, device); }
@@ -48,15 +47,9 @@ class CompileOnlyDriver final : public device::Driver {
   std::unique_ptr<Queue> new_queue(const PlanOptions& /*options*/) override {
     return std::make_unique<CompileOnlyStream>(*this, planned_);
   }
-  device::Module compile(const std::string& source, std::string* binary) override {
-    const std::string cubin = compile_to_cubin(source, architecture_);
-    if (binary != nullptr) *binary = cubin;
-    return load(cubin);
-  }
   device::Module load(const std::string& binary) override { return std::make_shared<std::string>(binary); }
 
  private:
-  int architecture_;
   Planned planned_;
 };
 

@@ -59,10 +59,9 @@ std::shared_ptr<Object> make(const Libraries& libraries, cudnnStatus_t (*create)
 
 cudnnHandle_t handle_of(Libraries& libraries) {
   if (!libraries.dnn) {
-    cudnnHandle_t handle = nullptr;
-    check(cudnn()->cudnnCreate(&handle));
-    libraries.dnn = owned(libraries.gpu.context(), handle, cudnn()->cudnnDestroy);
-    check(cudnn()->cudnnSetStream(handle, libraries.stream));
+    const auto handle = make(libraries, cudnn()->cudnnCreate, cudnn()->cudnnDestroy);
+    libraries.dnn = handle;
+    check(cudnn()->cudnnSetStream(handle.get(), libraries.stream));
   }
   return static_cast<cudnnHandle_t>(libraries.dnn.get());
 }

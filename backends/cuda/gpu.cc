@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "weft/backends/cuda/cuda.h"
-#include "weft/backends/cuda/nvrtc.h"
 #include "weft/core/log.h"
 
 namespace weft::detail::cuda {
@@ -66,7 +65,7 @@ void check(CUresult result, std::string_view action) {
        text != nullptr ? text : message("error {}", static_cast<int>(result)));
 }
 
-Gpu::Gpu(CUdevice device) : Driver(description_for(architecture_of(device))), architecture_(architecture_of(device)) {
+Gpu::Gpu(CUdevice device) : NvrtcDriver(architecture_of(device)) {
   int version = 0;
   check(api().cuDriverGetVersion(&version), "ask about the driver");
   require(version / 1000 >= compiler_major_version(),
@@ -102,12 +101,6 @@ void Gpu::read(std::byte* host, const std::byte* device, int64_t bytes) {
   const InContext current(context_);
   check(api().cuMemcpyDtoHAsync(host, pointer_of(device), bytes, copies_.get()), "download");
   check(api().cuStreamSynchronize(copies_.get()), "download");
-}
-
-device::Module Gpu::compile(const std::string& source, std::string* binary) {
-  const std::string cubin = compile_to_cubin(source, architecture_);
-  if (binary != nullptr) *binary = cubin;
-  return load(cubin);
 }
 
 device::Module Gpu::load(const std::string& binary) {

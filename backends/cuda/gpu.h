@@ -6,7 +6,7 @@
 
 #include <cuda.h>
 
-#include "weft/backends/device/driver.h"
+#include "weft/backends/cuda/nvrtc.h"
 #include "weft/backends/device/shared_library.h"
 
 namespace weft::detail::cuda {
@@ -83,7 +83,7 @@ std::shared_ptr<Object> owned(CUcontext context, Object* handle, Destroy destroy
           }};
 }
 
-class Gpu final : public device::Driver {
+class Gpu final : public NvrtcDriver {
  public:
   explicit Gpu(CUdevice device);
 
@@ -94,11 +94,9 @@ class Gpu final : public device::Driver {
   void write(std::byte* device, const std::byte* host, int64_t bytes) override;
   void read(std::byte* host, const std::byte* device, int64_t bytes) override;
   std::unique_ptr<Queue> new_queue(const PlanOptions& options) override;
-  device::Module compile(const std::string& source, std::string* binary) override;
   device::Module load(const std::string& binary) override;
 
  private:
-  int architecture_;
   CUcontext context_ = nullptr;
   std::shared_ptr<CUstream_st> copies_;
 };

@@ -79,25 +79,29 @@ std::string bytes_of(nvrtcProgram program, GetSize get_size, Get get) {
 
 }  // namespace
 
-device::Driver::Description description_for(int architecture) {
-  return {name, dialect, message("NVRTC {}.{} {}", nvrtc().major, nvrtc().minor, flags_for(architecture))};
-}
+NvrtcDriver::NvrtcDriver(int architecture)
+    : Driver({name, dialect, message("NVRTC {}.{} {}", nvrtc().major, nvrtc().minor, flags_for(architecture))}),
+      architecture_(architecture) {}
 
 int compiler_major_version() { return nvrtc().major; }
 
-std::string compile_to_cubin(const std::string& source, int architecture) {
+device::Module NvrtcDriver::compile(const std::string& source, std::string* binary) {
   const Nvrtc& api = nvrtc();
   nvrtcProgram program = nullptr;
   check(api.nvrtcCreateProgram(&program, source.c_str(), "weft.cu", 0, nullptr, nullptr));
   const std::shared_ptr<nvrtcProgram> owner(&program, api.nvrtcDestroyProgram);
-  const std::vector<std::string> flags = flags_for(architecture);
+  const std::vector<std::string> flags = flags_for(architecture_);
   std::vector<const char*> texts;
   texts.reserve(flags.size());
   for (const std::string& flag : flags) texts.push_back(flag.c_str());
   const nvrtcResult result = api.nvrtcCompileProgram(program, static_cast<int>(texts.size()), texts.data());
-  if (result == NVRTC_SUCCESS) return bytes_of(program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN);
-  fail("cuda: cannot build kernels ({}):\n{}", api.nvrtcGetErrorString(result),
-       bytes_of(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog).c_str());
+  if (result != NVRTC_SUCCESS) {
+    fail("cuda: cannot build kernels ({}):\n{}", api.nvrtcGetErrorString(result),
+         bytes_of(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog).c_str());
+  }
+  const std::string cubin = bytes_of(program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN);
+  if (binary != nullptr) *binary = cubin;
+  return load(cubin);
 }
 
 }  // namespace weft::detail::cuda

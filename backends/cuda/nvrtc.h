@@ -4,13 +4,19 @@
 
 namespace weft::detail::cuda {
 
-/// Of a device of this architecture: 90 for sm_90. Throws if NVRTC is not installed.
-device::Driver::Description description_for(int architecture);
+/// A device whose kernels NVRTC compiles.
+class NvrtcDriver : public device::Driver {
+ public:
+  /// `architecture` is 90 for sm_90. Throws if NVRTC is not installed.
+  explicit NvrtcDriver(int architecture);
+
+  device::Module compile(const std::string& source, std::string* binary) final;
+
+ private:
+  int architecture_;
+};
 
 /// A driver of an earlier major version cannot load what NVRTC makes.
 int compiler_major_version();
-
-/// Throws an Error with the compiler's log if it fails.
-std::string compile_to_cubin(const std::string& source, int architecture);
 
 }  // namespace weft::detail::cuda

@@ -33,12 +33,6 @@ void Registrar::add_mover(const std::string& name, Layout layout, KernelDef kern
   kernels_.add(name, backend_, layout, dtypes_of(all_kinds), std::move(kernel));
 }
 
-std::vector<DType> computed_dtypes(Kinds kinds) {
-  std::vector<DType> dtypes = dtypes_of(kinds);
-  std::erase_if(dtypes, is_half);
-  return dtypes;
-}
-
 Launch call_routine(Stream::Routine routine, const Memory& first, const Memory& second, const Memory& result) {
   return [=, routine = std::move(routine)](const KernelCall& call) {
     routine(first.address(call), second.address(call), result.address(call));

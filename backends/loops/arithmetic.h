@@ -23,33 +23,14 @@ concept Inexact = std::floating_point<T> || ComplexElement<T>;
 template <class T>
 concept Number = Real<T> || ComplexElement<T>;
 
+/// Integers compute unsigned, where overflow is defined.
+template <class T>
+using Wrapping = std::conditional_t<std::integral<T>, uint64_t, T>;
+
 struct Add {
   template <class T>
   T operator()(T a, T b) const {
-    if constexpr (std::integral<T>)
-      return static_cast<T>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
-    else
-      return a + b;
-  }
-};
-
-struct Subtract {
-  template <class T>
-  T operator()(T a, T b) const {
-    if constexpr (std::integral<T>)
-      return static_cast<T>(static_cast<uint64_t>(a) - static_cast<uint64_t>(b));
-    else
-      return a - b;
-  }
-};
-
-struct Negate {
-  template <class T>
-  T operator()(T a) const {
-    if constexpr (std::integral<T>)
-      return Subtract()(T{}, a);
-    else
-      return -a;
+    return static_cast<T>(static_cast<Wrapping<T>>(a) + static_cast<Wrapping<T>>(b));
   }
 };
 
@@ -58,12 +39,20 @@ struct Multiply {
   T operator()(T a, T b) const {
     if constexpr (std::same_as<T, bool>)
       return a && b;
-    else if constexpr (std::integral<T>)
-      return static_cast<T>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
     else
-      return a * b;
+      return static_cast<T>(static_cast<Wrapping<T>>(a) * static_cast<Wrapping<T>>(b));
   }
 };
+
+template <class T>
+T difference_of(T a, T b) {
+  return static_cast<T>(static_cast<Wrapping<T>>(a) - static_cast<Wrapping<T>>(b));
+}
+
+template <class T>
+T negative_of(T a) {
+  return static_cast<T>(-static_cast<Wrapping<T>>(a));
+}
 
 template <class T>
 bool is_nan(T x) {
@@ -89,7 +78,7 @@ struct Minimum {
 
 /// A negative exponent gives the quotient rounded toward zero.
 template <std::integral T>
-T integer_power(T base, T exponent) {
+T power(T base, T exponent) {
   if (std::cmp_less(exponent, 0) && std::abs(static_cast<double>(base)) != 1) return 0;
   T result = 1;
   for (auto bits = static_cast<std::make_unsigned_t<T>>(exponent); bits != 0; bits >>= 1) {
@@ -113,23 +102,20 @@ T floored_remainder(T a, T b) {
 
 template <std::integral T>
 T floored_quotient(T a, T b) {
-  if (std::cmp_equal(b, -1)) return Negate()(a);
+  if (std::cmp_equal(b, -1)) return negative_of(a);
   const T rest = floored_remainder(a, b);
   return a / b - (rest != a % b ? 1 : 0);
 }
 
 template <class T>
 T magnitude(T x) requires std::integral<T> {
-  return x > 0 ? x : Negate()(x);
+  return x > 0 ? x : negative_of(x);
 }
 auto magnitude(Inexact auto x) { return std::abs(x); }
 
-template <class T>
+template <Inexact T>
 T power(T base, T exponent) {
-  if constexpr (std::integral<T>)
-    return integer_power(base, exponent);
-  else
-    return exponent == T(0) ? T(1) : std::pow(base, exponent);
+  return exponent == T(0) ? T(1) : std::pow(base, exponent);
 }
 
 /// exp(z) - 1, which keeps its precision near 0.

@@ -44,6 +44,15 @@ std::vector<int32_t> operands_of(Nest& nest, const KernelSetup& setup) {
   return operands;
 }
 
+/// Of any op that has a row in the table of scalar ops.
+Nest elementwise_nest(const KernelSetup& setup) {
+  const Array& y = setup.outputs[0];
+  Nest nest{y.sizes};
+  const int32_t result = applied(nest, scalar_op_of(setup.op).value(), operands_of(nest, setup), y.dtype);
+  nest.store(whole_access(nest, 0, y), result);
+  return nest;
+}
+
 Nest subtract_double_grad_nest(const KernelSetup& setup) {
   const Array& y = setup.outputs[0];
   Nest nest{y.sizes};
@@ -158,15 +167,23 @@ Nest fused_nest(const KernelSetup& setup) {
 
 std::string fused_text(const KernelSetup& setup) { return to_string(with_fewest_loops(fused_nest(setup))); }
 
-}  // namespace
-
-Nest elementwise_nest(const KernelSetup& setup) {
-  const Array& y = setup.outputs[0];
-  Nest nest{y.sizes};
-  const int32_t result = applied(nest, scalar_op_of(setup.op).value(), operands_of(nest, setup), y.dtype);
-  nest.store(whole_access(nest, 0, y), result);
-  return nest;
+/// `KernelTraits::may_overwrite` for a kernel that reads an element no later than a term needs it, and writes one no
+/// sooner than the nest says.
+bool nest_may_overwrite(const Op& op, size_t input, size_t output) {
+  const auto* fused = op.get_if<Fused>();
+  if (fused == nullptr) return true;
+  const std::vector<Term>& terms = fused->terms;
+  const auto write = std::ranges::find_if(
+      terms, [&](const Term& term) { return term.writes() && std::cmp_equal(term.access, output); });
+  const auto loads_input = [&](int32_t value) {
+    return terms[value].kind == Term::Kind::load && std::cmp_equal(terms[value].access + 1, input);
+  };
+  return write->kind == Term::Kind::store && std::none_of(write + 1, terms.end(), [&](const Term& term) {
+           return std::ranges::any_of(term.used(), loads_input);
+         });
 }
+
+}  // namespace
 
 Nest gather_nest(const KernelSetup& setup) {
   const Array& y = setup.outputs[0];
@@ -194,30 +211,11 @@ Nest scatter_nest(const KernelSetup& setup) {
   return nest;
 }
 
-bool nest_may_overwrite(const Op& op, size_t input, size_t output) {
-  const auto* fused = op.get_if<Fused>();
-  if (fused == nullptr) return true;
-  const std::vector<Term>& terms = fused->terms;
-  const auto write = std::ranges::find_if(
-      terms, [&](const Term& term) { return term.writes() && std::cmp_equal(term.access, output); });
-  const auto loads_input = [&](int32_t value) {
-    return terms[value].kind == Term::Kind::load && std::cmp_equal(terms[value].access + 1, input);
-  };
-  return write->kind == Term::Kind::store && std::none_of(write + 1, terms.end(), [&](const Term& term) {
-           return std::ranges::any_of(term.used(), loads_input);
-         });
-}
-
 KernelTraits elementwise_traits(ScalarOp op, DType dtype) {
   return {.may_overwrite = divides_integers(op, dtype) ? nullptr : nest_may_overwrite, .nest = elementwise_nest};
 }
 
 std::vector<NestKernelDef> nest_kernels() {
-  const auto computed = [](Kinds kinds) {
-    std::vector<DType> dtypes = dtypes_of(kinds);
-    std::erase_if(dtypes, is_half);
-    return dtypes;
-  };
   const auto following = [](Nest (*nest)(const KernelSetup&)) {
     return KernelTraits{.nest = nest, .keeps_order = true};
   };
@@ -227,16 +225,16 @@ std::vector<NestKernelDef> nest_kernels() {
        dtypes_of(numbers),
        {.may_overwrite = nest_may_overwrite, .nest = subtract_double_grad_nest}},
       {"subtract_grad", dtypes_of(numbers), following(subtract_grad_nest)},
-      {"sum", computed(all_kinds), following(reduction_nest<ScalarOp::add>)},
-      {"prod", computed(all_kinds), following(reduction_nest<ScalarOp::multiply>)},
-      {"max", computed(ordered), following(reduction_nest<ScalarOp::maximum>)},
-      {"min", computed(ordered), following(reduction_nest<ScalarOp::minimum>)},
+      {"sum", computed_dtypes(all_kinds), following(reduction_nest<ScalarOp::add>)},
+      {"prod", computed_dtypes(all_kinds), following(reduction_nest<ScalarOp::multiply>)},
+      {"max", computed_dtypes(ordered), following(reduction_nest<ScalarOp::maximum>)},
+      {"min", computed_dtypes(ordered), following(reduction_nest<ScalarOp::minimum>)},
       {"gather", dtypes_of(all_kinds), following(gather_nest)},
       {"take_along_axis", dtypes_of(all_kinds), following(gather_nest)},
-      {"index_add", computed(all_kinds), following(scatter_nest)},
-      {"index_max", computed(ordered), following(scatter_nest)},
+      {"index_add", computed_dtypes(all_kinds), following(scatter_nest)},
+      {"index_max", computed_dtypes(ordered), following(scatter_nest)},
       {"dequantize_blocks", {f32, f64}, {.nest = dequantize_nest}},
-      {"add_along_axis", computed(all_kinds), following(scatter_nest), unless_index_spans},
+      {"add_along_axis", computed_dtypes(all_kinds), following(scatter_nest), unless_index_spans},
       {"fused",
        dtypes_of(all_kinds),
        {.may_overwrite = nest_may_overwrite, .nest = fused_nest, .describe = fused_text}},

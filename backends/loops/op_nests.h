@@ -23,18 +23,11 @@ struct Fused {
   std::vector<TensorType> infer(const InputTypes& /*inputs*/) const { fail("it exists only in plans"); }
 };
 
-/// Of any op that has a row in the table of scalar ops.
-Nest elementwise_nest(const KernelSetup& setup);
-
 /// Of `gather` and `take_along_axis`.
 Nest gather_nest(const KernelSetup& setup);
 
 /// Of `index_add`, `index_max` and `add_along_axis`.
 Nest scatter_nest(const KernelSetup& setup);
-
-/// `KernelTraits::may_overwrite` for a kernel that reads an element no later than a term needs it, and writes one no
-/// sooner than the nest says.
-bool nest_may_overwrite(const Op& op, size_t input, size_t output);
 
 /// What any backend's kernel for an elementwise op tells the planner.
 KernelTraits elementwise_traits(ScalarOp op, DType dtype);

@@ -6,19 +6,11 @@
 #include "weft/ops/builtin.h"
 
 namespace weft::detail {
-namespace {
-
-struct RowCollector {
-  std::vector<ScalarRow>& rows;
-  void operator()(const ScalarRow& row, const auto& /*meaning*/) const { rows.push_back(row); }
-};
-
-}  // namespace
 
 std::span<const ScalarRow> scalar_rows() {
   static const std::vector<ScalarRow> table = [] {
     std::vector<ScalarRow> rows;
-    for_each_scalar_op(RowCollector{rows});
+    for_each_scalar_op([&](const ScalarRow& row, const auto& /*meaning*/) { rows.push_back(row); });
     std::ranges::sort(rows, {}, &ScalarRow::op);
     return rows;
   }();
@@ -38,6 +30,12 @@ std::optional<ScalarOp> scalar_op_of(const Op& op) {
   const bool is_gelu = found->second == ScalarOp::gelu || found->second == ScalarOp::gelu_grad;
   if (!is_gelu || !op.get<GeluOptions>().approximate) return found->second;
   return found->second == ScalarOp::gelu ? ScalarOp::approximate_gelu : ScalarOp::approximate_gelu_grad;
+}
+
+std::vector<DType> computed_dtypes(Kinds kinds) {
+  std::vector<DType> dtypes = dtypes_of(kinds);
+  std::erase_if(dtypes, is_half);
+  return dtypes;
 }
 
 }  // namespace weft::detail

@@ -74,13 +74,13 @@ void for_each_scalar_op(const Visitor& row) {
        {"{0} + {1}", "(u64){0} + (u64){1}", "{0} | {1}", "complex_{3}({0}.re + {1}.re, {0}.im + {1}.im)"}}, Add());
   row({subtract, "subtract", 1,
        {"{0} - {1}", "(u64){0} - (u64){1}", {}, "complex_{3}({0}.re - {1}.re, {0}.im - {1}.im)"}},
-      [](Number auto x, auto y) { return Subtract()(x, y); });
+      [](Number auto x, auto y) { return difference_of(x, y); });
   row({multiply, "multiply", 1, {"{0} * {1}", "(u64){0} * (u64){1}", "{0} & {1}", "product_{3}({0}, {1})"}},
       Multiply());
   row({divide, "divide", 3, {"{0} / {1}", {}, {}, "quotient_{3}({0}, {1})"}},
       [](Inexact auto x, auto y) { return x / y; });
   row({neg, "neg", 1, {"-{0}", "0 - (u64){0}", {}, "complex_{3}(-{0}.re, -{0}.im)"}},
-      [](Number auto x) { return Negate()(x); });
+      [](Number auto x) { return negative_of(x); });
   row({abs, "abs", 1, {"fabs({0})", "{0} > 0 ? (u64){0} : 0 - (u64){0}", {}, "hypot({0}.re, {0}.im)"}},
       [](Number auto x) { return magnitude(x); });
   row({pow, "pow", slow, {"pow({0}, {1})", "power_i64({0}, {1})"}}, [](Number auto x, auto y) { return power(x, y); });
@@ -133,6 +133,9 @@ inline const ScalarRow& row_of(ScalarOp op) { return scalar_rows()[static_cast<s
 
 /// The row that computes a built-in op, if one does.
 std::optional<ScalarOp> scalar_op_of(const Op& op);
+
+/// The dtypes of these kinds that kernels compute in: all but the 16-bit floats.
+std::vector<DType> computed_dtypes(Kinds kinds);
 
 /// Whether it can fail: it does on a divisor of 0.
 inline bool divides_integers(ScalarOp op, DType dtype) {

@@ -39,6 +39,14 @@ bool is_arithmetic(ScalarOp op, DType operand, DType result, DType real) {
   return operand == real && (plain_opcode(op) || is_among({cast, neg, abs, relu, maximum, minimum, sign}));
 }
 
+int32_t Arithmetic::bits(int64_t pattern, DType real) {
+  const auto [found, is_new] = known_constants_.try_emplace({pattern, real});
+  if (!is_new) return found->second;
+  found->second = load_constant(constant_bytes(), real);
+  constants_.push_back(pattern);
+  return found->second;
+}
+
 int32_t Arithmetic::number(double x, DType real) {
   return bits(real == f64 ? std::bit_cast<int64_t>(x) : std::bit_cast<uint32_t>(static_cast<float>(x)), real);
 }

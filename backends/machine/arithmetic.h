@@ -2,6 +2,8 @@
 
 // The scalar ops that are a few machine operations. All others are calls.
 
+#include <map>
+
 #include "weft/backends/loops/scalar_ops.h"
 #include "weft/backends/machine/routine.h"
 
@@ -27,7 +29,15 @@ class Arithmetic {
   /// Returns its result, which is a new value.
   virtual int32_t append(const Operation& operation) = 0;
   /// A value with these bits in each lane.
-  virtual int32_t bits(int64_t pattern, DType real) = 0;
+  int32_t bits(int64_t pattern, DType real);
+  /// Fills a value's lanes from so many bytes into the constants.
+  virtual int32_t load_constant(int32_t offset, DType real) = 0;
+  int32_t constant_bytes() const { return static_cast<int32_t>(constants_.size() * sizeof(int64_t)); }
+
+  std::vector<int64_t> constants_;
+
+ private:
+  std::map<std::pair<int64_t, DType>, int32_t> known_constants_;
 };
 
 }  // namespace weft::detail::machine

@@ -109,12 +109,8 @@ class FunctionCompiler final : machine::Arithmetic {
     emit(dtype == boolean ? Opcode::store_flags : Opcode::store, value, address, lane_of(dtype));
   }
 
-  int32_t bits(int64_t pattern, DType real) override {
-    const auto [found, is_new] = known_constants_.try_emplace({pattern, real});
-    if (!is_new) return found->second;
-    constants_.push_back(pattern);
-    return found->second = load(real, {static_cast<int32_t>(op_.arrays.size()),
-                                       static_cast<int32_t>((constants_.size() - 1) * sizeof(int64_t))});
+  int32_t load_constant(int32_t offset, DType real) override {
+    return load(real, {static_cast<int32_t>(op_.arrays.size()), offset});
   }
 
   int32_t reserve(int64_t bytes) {
@@ -226,12 +222,8 @@ class FunctionCompiler final : machine::Arithmetic {
     } else if (statement.kind == Kind::assign) {
       routine_.operations.push_back({Opcode::move, f64, 0, values_[statement.array], v});
     } else if (statement.kind == Kind::guard) {
-      routine_.operations.push_back(
-          {Opcode::add,
-           f64,
-           0,
-           sum_,
-           {sum_, statement.dtype == f64 ? v[0] : apply(Opcode::widen_lower, f64, v[0]), Operation::absent}});
+      const int32_t wide = statement.dtype == f64 ? v[0] : apply(Opcode::widen_lower, f64, v[0]);
+      routine_.operations.push_back({Opcode::add, f64, 0, sum_, {sum_, wide, Operation::absent}});
     } else if (is_float_cast(statement, operand_dtype(statement))) {
       value = apply(statement.dtype == f64 ? Opcode::widen_lower : Opcode::narrow, f64, v[0]);
     } else {
@@ -258,8 +250,6 @@ class FunctionCompiler final : machine::Arithmetic {
   // By statement. The depth counts the calls that it waits for, and it is due before the calls of some depth.
   std::vector<int32_t> values_, depth_, due_;
   int32_t sum_ = Operation::absent;
-  std::vector<int64_t> constants_;
-  std::map<std::pair<int64_t, DType>, int32_t> known_constants_;
   std::vector<CallSite> sites_;
 };
 

@@ -17,13 +17,10 @@ std::vector<Id> listed(Query query, Args... args) {
   return ids;
 }
 
-std::string description_of(const FoundDevice& device) {
-  return message("{} {}, {} float64", device.number, device.name, device.has_float64 ? "with" : "without");
-}
-
 std::vector<std::string> describe_devices() {
   std::vector<std::string> lines;
-  std::ranges::transform(find_devices(), std::back_inserter(lines), description_of);
+  for (const FoundDevice& device : find_devices())
+    lines.push_back(message("{} {}, {} float64", device.number, device.name, device.has_float64 ? "with" : "without"));
   return lines;
 }
 

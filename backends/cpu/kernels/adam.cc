@@ -63,13 +63,11 @@ Launch prepare_adam(KernelSetup& setup) {
   };
 }
 
-bool may_overwrite_any(const Op& /*op*/, size_t /*input*/, size_t /*output*/) { return true; }
-
 }  // namespace
 
 void register_adam_kernel(KernelTable& kernels) {
   kernels.add("adam_step", name, Layout::row_major, vector_dtypes(),
-              {prepare_adam, {}, {.may_overwrite = may_overwrite_any}});
+              {prepare_adam, {}, {.may_overwrite = may_always_overwrite}});
 }
 
 }  // namespace weft::detail::cpu

@@ -122,15 +122,13 @@ std::vector<Cut> row_cuts(const KernelSetup& setup) {
   return {cut};
 }
 
-bool may_overwrite_any(const Op& /*op*/, size_t /*input*/, size_t /*output*/) { return true; }
-
 }  // namespace
 
 void register_row_kernels(KernelTable& kernels) {
   const auto add = [&](const char* op, KernelDef kernel) {
     kernels.add(op, name, Layout::row_major, vector_dtypes(), std::move(kernel));
   };
-  const KernelTraits in_place{.may_overwrite = may_overwrite_any, .cuts = row_cuts};
+  const KernelTraits in_place{.may_overwrite = may_always_overwrite, .cuts = row_cuts};
   add("softmax", {prepare_softmax<&VectorRows::softmax>, unless_last_axis, in_place});
   add("log_softmax", {prepare_softmax<&VectorRows::log_softmax>, unless_last_axis, in_place});
   add("softmax_grad", {prepare_softmax<&VectorRows::softmax_grad>, unless_last_axis, in_place});

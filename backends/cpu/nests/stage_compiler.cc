@@ -1,7 +1,6 @@
 #include "weft/backends/cpu/nests/stage_compiler.h"
 
 #include <algorithm>
-#include <map>
 
 #include "weft/backends/cpu/kernels/summation.h"
 #include "weft/backends/machine/arithmetic.h"
@@ -47,6 +46,11 @@ class StageCompiler final : machine::Arithmetic {
  private:
   enum Part { entry, row_start, columns, tail, row_end, part_count };
 
+  /// An operation with one operand.
+  static Operation unary(Opcode code, DType dtype, int32_t lanes, int32_t operand, machine::Address address = {}) {
+    constexpr int32_t absent = Operation::absent;
+    return {code, dtype, static_cast<int16_t>(lanes), absent, {operand, absent, absent}, address};
+  }
   int32_t emit(Part part, Operation operation) {
     const bool has_result = operation.code != Opcode::store && operation.code != Opcode::store_flags;
     if (has_result && operation.result == Operation::absent) operation.result = routine_.values++;
@@ -57,28 +61,17 @@ class StageCompiler final : machine::Arithmetic {
     return emit(part_, {.code = code, .dtype = dtype, .lanes = static_cast<int16_t>(lanes), .address = address});
   }
   void store(int32_t value, DType dtype, int32_t lanes, machine::Address address, Opcode code = Opcode::store) {
-    emit(part_, {code,
-                 dtype,
-                 static_cast<int16_t>(lanes),
-                 Operation::absent,
-                 {value, Operation::absent, Operation::absent},
-                 address});
+    emit(part_, unary(code, dtype, lanes, value, address));
   }
 
-  machine::Address next_constant() const {
-    return {static_cast<int32_t>(stage_.operands.size()), static_cast<int32_t>(constants_.size() * sizeof(int64_t))};
-  }
-  int32_t bits(int64_t pattern, DType dtype) override {
-    const auto [found, is_new] = known_constants_.try_emplace({pattern, dtype});
-    if (!is_new) return found->second;
-    found->second = emit(entry, {.code = Opcode::broadcast, .dtype = dtype, .address = next_constant()});
-    constants_.push_back(pattern);
-    return found->second;
+  machine::Address constant_at(int32_t offset) const { return {static_cast<int32_t>(stage_.operands.size()), offset}; }
+  int32_t load_constant(int32_t offset, DType dtype) override {
+    return emit(entry, {.code = Opcode::broadcast, .dtype = dtype, .address = constant_at(offset)});
   }
   int32_t identity(ScalarOp op, DType dtype) { return bits(identity_of(op, dtype).number, dtype); }
   /// True in the lanes that the tail has.
   int32_t tail_lanes(int32_t lanes) {
-    const machine::Address address = next_constant();
+    const machine::Address address = constant_at(constant_bytes());
     constants_.resize(constants_.size() + routine_.vector_bytes / sizeof(int64_t), -1);
     return emit(entry,
                 {.code = Opcode::load, .dtype = dtype_, .lanes = static_cast<int16_t>(lanes), .address = address});
@@ -151,13 +144,8 @@ class StageCompiler final : machine::Arithmetic {
       value = apply(Opcode::select, dtype_, tail_lanes(lanes), value, identity(term.op, dtype_));
     const std::vector<int32_t> terms = pieces(value, dtype, lanes);
     for (size_t k = 0; k < terms.size(); ++k) {
-      if (k == totals.size()) {
-        totals.push_back(emit(row_start, {Opcode::move,
-                                          dtype,
-                                          0,
-                                          Operation::absent,
-                                          {identity(term.op, dtype), Operation::absent, Operation::absent}}));
-      }
+      if (k == totals.size())
+        totals.push_back(emit(row_start, unary(Opcode::move, dtype, 0, identity(term.op, dtype))));
       combined(term.op, dtype, totals[k], terms[k]);
       parts_[part_].back().result = totals[k];
     }
@@ -167,10 +155,8 @@ class StageCompiler final : machine::Arithmetic {
     const DType dtype = dtype_of_total(term), target = stage_.operands[term.access].dtype;
     int32_t total = totals.size() > 1 ? combined(term.op, dtype, totals[0], totals[1]) : totals[0];
     for (auto lanes = static_cast<int16_t>(routine_.vector_bytes / size_of(dtype) / 2); lanes > 0; lanes /= 2) {
-      if (lanes >= stage_.columns) continue;
-      total = combined(
-          term.op, dtype, total,
-          emit(part_, {Opcode::swap, dtype, lanes, Operation::absent, {total, Operation::absent, Operation::absent}}));
+      if (lanes < stage_.columns)
+        total = combined(term.op, dtype, total, append(unary(Opcode::swap, dtype, lanes, total)));
     }
     if (target != dtype) total = apply(target == f64 ? Opcode::widen_lower : Opcode::narrow, f64, total);
     store(combined(term.op, target, load(target, 1, address_of(term)), total), target, 1, address_of(term));
@@ -183,8 +169,6 @@ class StageCompiler final : machine::Arithmetic {
   Part part_ = entry;
   std::vector<int32_t> values_;               // By term.
   std::vector<std::vector<int32_t>> totals_;  // By term.
-  std::vector<int64_t> constants_;
-  std::map<std::pair<int64_t, DType>, int32_t> known_constants_;
 };
 
 }  // namespace

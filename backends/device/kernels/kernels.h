@@ -27,9 +27,6 @@ class Registrar {
   std::function<Driver&()> driver_;
 };
 
-/// The dtypes of these kinds that kernels compute in: all but the 16-bit floats.
-std::vector<DType> computed_dtypes(Kinds kinds);
-
 void register_conv_kernels(const Registrar& kernels);
 void register_matmul_kernels(const Registrar& kernels);
 void register_movement_kernels(const Registrar& kernels);

@@ -19,7 +19,7 @@ int64_t Stream::add_fault(const Origin& origin, std::string problem) {
 }
 
 void Stream::build() {
-  const std::vector<BuiltKernel> kernels = driver_.kernels().get(std::exchange(sources_, {}));
+  const std::vector<BuiltKernel> kernels = driver_.kernels(std::exchange(sources_, {}));
   const std::vector<Launching> launchings = std::exchange(launchings_, {});
   const size_t first = functions_.size() - kernels.size();
   for (size_t k = 0; k < kernels.size(); ++k) functions_[first + k] = function(kernels[k], launchings[k]);

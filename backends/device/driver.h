@@ -2,9 +2,10 @@
 #pragma once
 
 #include <deque>
+#include <mutex>
 #include <span>
+#include <unordered_map>
 
-#include "weft/backends/device/kernel_cache.h"
 #include "weft/core/kernel/device.h"
 #include "weft/ops/layers/conv_op.h"
 
@@ -20,6 +21,14 @@ namespace weft::detail::device {
 ///     claim(p, n)                    atomically stores the int n at p if that holds 0, and tells whether it did
 std::string prelude(const std::string& dialect, bool has_float64);
 
+/// A driver's handle of a compiled program.
+using Module = std::shared_ptr<void>;
+
+struct BuiltKernel {
+  Module module;
+  std::string name;
+};
+
 class Driver : public Device {
  public:
   struct Description {
@@ -31,19 +40,25 @@ class Driver : public Device {
     bool has_float64 = true;
   };
 
-  explicit Driver(Description description) : description_(std::move(description)), kernels_(*this) {}
+  explicit Driver(Description description) : description_(std::move(description)) {}
 
   const std::string& backend() const final { return description_.backend; }
   const Description& description() const { return description_; }
-  KernelCache& kernels() { return kernels_; }
+
+  /// Builds those that are new as one program, because each program costs far more than each kernel in it.
+  std::vector<BuiltKernel> kernels(const std::vector<std::string>& sources);
 
   /// Throws an Error with the compiler's log if it fails. Fills `binary`, unless that is null, for `load`.
   virtual Module compile(const std::string& source, std::string* binary) = 0;
   virtual Module load(const std::string& binary) = 0;
 
  private:
+  /// Programs are kept on disk, for later processes.
+  Module load_or_compile(const std::string& program);
+
   Description description_;
-  KernelCache kernels_;
+  std::mutex kernels_mutex_;
+  std::unordered_map<std::string, BuiltKernel> kernels_;  // By their source.
 };
 
 /// Registers a backend that falls back to `cpu`. `driver` is called when the device is needed, and not before.

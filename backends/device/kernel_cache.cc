@@ -1,5 +1,4 @@
-#include "weft/backends/device/kernel_cache.h"
-
+// The kernels that a device has built, in memory and on disk.
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
@@ -110,8 +109,8 @@ void write_binary(const fs::path& path, const std::string& key, const std::strin
 
 }  // namespace
 
-std::vector<BuiltKernel> KernelCache::get(const std::vector<std::string>& sources) {
-  const std::lock_guard lock(mutex_);
+std::vector<BuiltKernel> Driver::kernels(const std::vector<std::string>& sources) {
+  const std::lock_guard lock(kernels_mutex_);
   std::unordered_map<std::string, std::string> new_names;
   std::string program;
   for (const std::string& source : sources) {
@@ -120,8 +119,8 @@ std::vector<BuiltKernel> KernelCache::get(const std::vector<std::string>& source
       program += message("\nKERNEL {}{}", name, source);
   }
   if (!program.empty()) {
-    if (logs(LogLevel::debug)) log(LogLevel::debug, message("kernels for {}:{}", driver_.backend(), program));
-    const Module module = build(prelude(driver_.description().dialect, driver_.description().has_float64) + program);
+    if (logs(LogLevel::debug)) log(LogLevel::debug, message("kernels for {}:{}", backend(), program));
+    const Module module = load_or_compile(prelude(description_.dialect, description_.has_float64) + program);
     for (const auto& [source, name] : new_names) kernels_.emplace(source, BuiltKernel{module, name});
   }
   std::vector<BuiltKernel> built;
@@ -130,18 +129,18 @@ std::vector<BuiltKernel> KernelCache::get(const std::vector<std::string>& source
   return built;
 }
 
-Module KernelCache::build(const std::string& program) {
+Module Driver::load_or_compile(const std::string& program) {
   const fs::path folder = cache_folder();
-  if (folder.empty()) return driver_.compile(program, nullptr);
-  const std::string key = file_format + driver_.description().compiler + "\n" + program;
-  const fs::path path = folder / (driver_.backend() + "-" + digest(key) + file_extension);
+  if (folder.empty()) return compile(program, nullptr);
+  const std::string key = file_format + description_.compiler + "\n" + program;
+  const fs::path path = folder / (backend() + "-" + digest(key) + file_extension);
   std::string binary = read_binary(path, key);
   try {
-    if (!binary.empty()) return driver_.load(binary);
+    if (!binary.empty()) return load(binary);
   } catch (const Error& error) {
     log(LogLevel::info, message("compiling {} anew: {}", path.string(), error.what()));
   }
-  Module module = driver_.compile(program, &binary);
+  Module module = compile(program, &binary);
   if (!binary.empty()) write_binary(path, key, binary);
   return module;
 }

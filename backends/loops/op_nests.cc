@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "weft/backends/movement.h"
-#include "weft/ops/elementwise/subtract_op.h"
 #include "weft/ops/index/gather_op.h"
 #include "weft/ops/reduce/reduce_op.h"
 

@@ -6,10 +6,8 @@
 #include <vector>
 
 #include "weft/backends/loops/nest.h"
-#include "weft/core/graph/op/op.h"
 #include "weft/core/graph/origin.h"
 #include "weft/core/kernel/kernel_table.h"
-#include "weft/ops/checks.h"
 
 namespace weft::detail {
 

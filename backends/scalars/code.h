@@ -62,7 +62,6 @@ class Code {
   };
   Zeros zeros = Zeros::guarded;
 
-  const std::vector<Statement>& statements() const { return statements_; }
   const Statement& operator[](Number number) const { return statements_[number]; }
   int32_t size() const { return static_cast<int32_t>(statements_.size()); }
   bool is_literal(Number number) const { return statements_[number].kind == Statement::Kind::literal; }

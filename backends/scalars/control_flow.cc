@@ -1,7 +1,6 @@
 // Loops and branches as code on numbers. What a loop carries stays a literal if its body keeps it so, and the rows of a
 // stack pass their literals on. So the zeros of a sparse state fold in the backward loop too.
 
-#include <algorithm>
 #include <cmath>
 
 #include "weft/backends/scalars/unroller.h"

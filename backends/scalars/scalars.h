@@ -3,7 +3,6 @@
 // Tiny tensors as numbers in registers. A stretch of steps on them, with its loops and branches, becomes one function.
 // Under a `vmap`, it becomes one nest whose loop is over the members.
 
-#include <memory>
 #include <vector>
 
 #include "weft/backends/scalars/code.h"

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <limits>
 #include <map>
 
+#include "weft/backends/cpu/kernels/block_loops.h"
 #include "weft/backends/cpu/kernels/folds.h"
-#include "weft/backends/cpu/nests/block_values.h"
 #include "weft/backends/cpu/nests/stage_compiler.h"
 #include "weft/core/tensor/storage.h"
 
@@ -18,6 +17,63 @@ constexpr int64_t cache_budget = 24 << 10, min_block = 512, max_block = 2048;
 constexpr size_t long_body = 200;
 // Enough for a transposition to use whole cache lines on both sides.
 constexpr int64_t transposed_rows = 16;
+
+/// Where the loops of a term find their array.
+struct Grid {
+  size_t start;
+  int64_t offset, bytes, row, column;  ///< The first two count bytes, and the strides elements.
+
+  std::byte* in(const Block& block) const { return block.starts[start] + offset; }
+  /// Whether loops, which overrun a ragged end, can use the array where it lies: as one run, or as long rows.
+  bool suits_loops(const Block& block) const {
+    if (column != 1) return false;
+    if (block.rows == 1 || row == block.columns) return block.rows * block.columns % loop_granule == 0;
+    return block.columns % loop_granule == 0 && block.columns > loop_granule;
+  }
+};
+
+/// Holds a value for each iteration of a block, in its own memory or by pointing into an array.
+struct Register {
+  struct View {
+    std::byte* data;
+    int64_t row;  ///< In elements.
+    int64_t mask = BlockOperand::advancing;
+  };
+  int64_t place, memory;  ///< Offsets in the scratch memory.
+
+  View& view(const Block& block) const { return *reinterpret_cast<View*>(block.scratch + place); }
+  std::byte* claim(const Block& block) const { return (view(block) = {block.scratch + memory, block.columns}).data; }
+  void point(const Block& block, const Grid& array) const {
+    view(block) = {array.in(block), block.rows > 1 ? array.row : block.columns};
+  }
+};
+
+/// One term, over a block.
+struct LoopCall {
+  BlockLoop loop;
+  size_t arity;
+  std::array<Register, 4> registers{};  ///< The operands, and then the result.
+  std::array<int64_t, 4> bytes{};
+
+  void operator()(const Block& block) const {
+    std::array<BlockOperand, 3> operands{};
+    std::array<int64_t, 3> steps{};
+    const Register::View result = registers[arity].view(block);
+    bool is_one_run = result.row == block.columns;
+    for (size_t k = 0; k < arity; ++k) {
+      const Register::View& view = registers[k].view(block);
+      operands[k] = {view.data, view.mask};
+      if (view.mask == BlockOperand::repeating) continue;
+      steps[k] = view.row * bytes[k];
+      is_one_run = is_one_run && view.row == block.columns;
+    }
+    if (is_one_run) return loop(result.data, operands.data(), block.rows * block.columns);
+    for (int64_t row = 0; row < block.rows; ++row) {
+      loop(result.data + row * result.row * bytes[arity], operands.data(), block.columns);
+      for (size_t k = 0; k < arity; ++k) operands[k].data = static_cast<const std::byte*>(operands[k].data) + steps[k];
+    }
+  }
+};
 
 class ProgramBuilder {
  public:
@@ -82,6 +138,18 @@ class ProgramBuilder {
             access.strides[0], access.strides[1]};
   }
 
+  /// A function that runs an action, and blames the term's op for its error.
+  auto blame_of(const Term& term) const {
+    return [origin = term.site != Term::absent ? std::optional(sites_[term.site]) : std::nullopt](const auto& action) {
+      try {
+        action();
+      } catch (const Error& error) {
+        if (origin) fail_at(*origin, error.what());
+        throw;
+      }
+    };
+  }
+
   /// Lists the rows, or the elements, that the term's index picks. Returns where in the scratch memory.
   int64_t add_list(const Term& term) {
     const ArrayAccess &table = nest_.access_of(term), &indices = nest_.reads[term.index];
@@ -98,21 +166,6 @@ class ProgramBuilder {
     });
     return list;
   }
-
-  struct Blame {
-    std::optional<Origin> origin;
-
-    template <class Action>
-    void operator()(const Action& action) const {
-      try {
-        action();
-      } catch (const Error& error) {
-        if (origin) fail_at(*origin, error.what());
-        throw;
-      }
-    }
-  };
-  Blame blame_of(const Term& term) const { return term.site != Term::absent ? Blame{sites_[term.site]} : Blame{}; }
 
   /// The register of a value. A load or a literal gets one when it is first asked for.
   Register in_register(int32_t value) {

@@ -7,7 +7,6 @@
 #include <span>
 #include <vector>
 
-#include "weft/backends/cpu/kernels/block_loops.h"
 #include "weft/backends/loops/nest.h"
 #include "weft/backends/machine/target.h"
 #include "weft/core/graph/origin.h"

@@ -157,14 +157,11 @@ void add_rows(std::byte* to, std::byte* excess_bytes, const std::byte* from, con
 }
 
 template <class T>
-VectorMoves moves() {
-  return {copy_rows<T>, transpose<T>, add_rows<T>, energy<T>};
-}
+constexpr VectorMoves move_loops{copy_rows<T>, transpose<T>, add_rows<T>, energy<T>};
+
+const VectorMoves* moves_for(DType dtype) { return dtype == f32 ? &move_loops<float> : &move_loops<double>; }
 
 }  // namespace
-
-VectorMoves moves_for(DType dtype) { return dtype == f32 ? moves<float>() : moves<double>(); }
-
 }  // namespace weft::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -175,7 +172,7 @@ HWY_EXPORT(moves_for);
 
 const VectorMoves& vector_moves(DType dtype) {
   static const std::array tables{HWY_DYNAMIC_DISPATCH(moves_for)(f32), HWY_DYNAMIC_DISPATCH(moves_for)(f64)};
-  return tables[dtype == f32 ? 0 : 1];
+  return *tables[dtype == f32 ? 0 : 1];
 }
 
 }  // namespace weft::detail::cpu

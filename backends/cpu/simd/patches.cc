@@ -101,15 +101,12 @@ void transform(const PatchTransform& arguments) {
 }
 
 template <class T>
-VectorPatches patches() {
-  return {transform<Source, T>, transform<Weight, T>, transform<WeightGrad, T>, transform<Result, T>,
-          transform<ResultGrad, T>};
-}
+constexpr VectorPatches patch_loops{transform<Source, T>, transform<Weight, T>, transform<WeightGrad, T>,
+                                    transform<Result, T>, transform<ResultGrad, T>};
+
+const VectorPatches* patches_for(DType dtype) { return dtype == f32 ? &patch_loops<float> : &patch_loops<double>; }
 
 }  // namespace
-
-VectorPatches patches_for(DType dtype) { return dtype == f32 ? patches<float>() : patches<double>(); }
-
 }  // namespace weft::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -118,10 +115,7 @@ namespace weft::detail::cpu {
 
 HWY_EXPORT(patches_for);
 
-const VectorPatches& vector_patches(DType dtype) {
-  static const std::array tables{HWY_DYNAMIC_DISPATCH(patches_for)(f32), HWY_DYNAMIC_DISPATCH(patches_for)(f64)};
-  return tables[dtype == f32 ? 0 : 1];
-}
+const VectorPatches& vector_patches(DType dtype) { return *HWY_DYNAMIC_DISPATCH(patches_for)(dtype); }
 
 }  // namespace weft::detail::cpu
 #endif

@@ -124,15 +124,12 @@ HWY_INLINE void mean_grad(const Window& window, const T* /*x*/, const T* from, T
 }
 
 template <class T>
-VectorPooling pooling() {
-  return {pool_image<T, max<T>>, pool_image<T, max_select<T>>, pool_image<T, max_grad<T>>, pool_image<T, mean<T>>,
-          pool_image<T, mean_grad<T>>};
-}
+constexpr VectorPooling pooling_loops{pool_image<T, max<T>>, pool_image<T, max_select<T>>, pool_image<T, max_grad<T>>,
+                                      pool_image<T, mean<T>>, pool_image<T, mean_grad<T>>};
+
+const VectorPooling* pooling_for(DType dtype) { return dtype == f32 ? &pooling_loops<float> : &pooling_loops<double>; }
 
 }  // namespace
-
-VectorPooling pooling_for(DType dtype) { return dtype == f32 ? pooling<float>() : pooling<double>(); }
-
 }  // namespace weft::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -141,10 +138,7 @@ namespace weft::detail::cpu {
 
 HWY_EXPORT(pooling_for);
 
-const VectorPooling& vector_pooling(DType dtype) {
-  static const std::array tables{HWY_DYNAMIC_DISPATCH(pooling_for)(f32), HWY_DYNAMIC_DISPATCH(pooling_for)(f64)};
-  return tables[dtype == f32 ? 0 : 1];
-}
+const VectorPooling& vector_pooling(DType dtype) { return *HWY_DYNAMIC_DISPATCH(pooling_for)(dtype); }
 
 }  // namespace weft::detail::cpu
 #endif

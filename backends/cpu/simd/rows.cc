@@ -1,11 +1,10 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "weft/backends/cpu/simd/rows.cc"
-#include <cmath>
-#include <cstring>
-
 #include <hwy/foreach_target.h>
 // The rest of this file is compiled once for each instruction set.
 #include <algorithm>
+#include <cmath>
+#include <cstring>
 
 #include "weft/backends/cpu/kernels/summation.h"
 #include "weft/backends/cpu/simd/simd.h"
@@ -274,15 +273,13 @@ void layer_norm_grad(const RowBlock& block) {
 }
 
 template <class T>
-VectorRows rows() {
-  return {softmax<T, false>,  softmax<T, true>, softmax_grad<T, false>, softmax_grad<T, true>, layer_norm<T>,
-          layer_norm_grad<T>, attend<T>,        attend_grad<T>};
-}
+constexpr VectorRows row_loops{
+    softmax<T, false>,  softmax<T, true>, softmax_grad<T, false>, softmax_grad<T, true>, layer_norm<T>,
+    layer_norm_grad<T>, attend<T>,        attend_grad<T>};
+
+const VectorRows* rows_for(DType dtype) { return dtype == f32 ? &row_loops<float> : &row_loops<double>; }
 
 }  // namespace
-
-VectorRows rows_for(DType dtype) { return dtype == f32 ? rows<float>() : rows<double>(); }
-
 }  // namespace weft::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -291,10 +288,7 @@ namespace weft::detail::cpu {
 
 HWY_EXPORT(rows_for);
 
-const VectorRows& vector_rows(DType dtype) {
-  static const std::array tables{HWY_DYNAMIC_DISPATCH(rows_for)(f32), HWY_DYNAMIC_DISPATCH(rows_for)(f64)};
-  return tables[dtype == f32 ? 0 : 1];
-}
+const VectorRows& vector_rows(DType dtype) { return *HWY_DYNAMIC_DISPATCH(rows_for)(dtype); }
 
 }  // namespace weft::detail::cpu
 #endif

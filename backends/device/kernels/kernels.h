@@ -4,7 +4,6 @@
 #include "weft/backends/device/kernel_source.h"
 #include "weft/backends/loops/c_text.h"
 #include "weft/backends/loops/nest.h"
-#include "weft/backends/loops/scalar_ops.h"
 #include "weft/backends/movement.h"
 #include "weft/core/kernel/kernel_table.h"
 

@@ -5,7 +5,6 @@
 #include <ranges>
 
 #include "weft/backends/device/kernels/kernels.h"
-#include "weft/backends/loops/c_text.h"
 #include "weft/backends/loops/joining.h"
 #include "weft/backends/loops/op_nests.h"
 #include "weft/core/tensor/sizes.h"

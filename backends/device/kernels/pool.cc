@@ -50,17 +50,6 @@ Launch prepare_max(KernelSetup& setup) {
   return source.finish();
 }
 
-Launch prepare_max_grad(KernelSetup& setup) {
-  KernelSource source = pooling_source(setup, item_is_pixel);
-  source.line("{} {{", for_each_covering_window);
-  find_winner(source, setup);
-  source.line("if (winner == item) {}",
-              accumulation(ScalarOp::add, setup.outputs[0].dtype, "from[(plane * grid_h + p) * grid_w + q]"));
-  source.text("}");
-  source.text("to[item] = total;");
-  return source.finish();
-}
-
 Launch prepare_mean(KernelSetup& setup) {
   KernelSource source = pooling_source(setup, item_is_window);
   source.line("{} {}", for_each_tap,
@@ -70,11 +59,14 @@ Launch prepare_mean(KernelSetup& setup) {
   return source.finish();
 }
 
-Launch prepare_mean_grad(KernelSetup& setup) {
+template <bool of_max>
+Launch prepare_spread(KernelSetup& setup) {
   KernelSource source = pooling_source(setup, item_is_pixel);
+  const std::string dout = "from[(plane * grid_h + p) * grid_w + q]";
+  const std::string add = accumulation(ScalarOp::add, setup.outputs[0].dtype, of_max ? dout : dout + " / divisor");
   source.line("{} {{", for_each_covering_window);
-  find_divisor(source, setup);
-  source.text(accumulation(ScalarOp::add, setup.outputs[0].dtype, "from[(plane * grid_h + p) * grid_w + q] / divisor"));
+  of_max ? find_winner(source, setup) : find_divisor(source, setup);
+  source.text(of_max ? "if (winner == item) " + add : add);
   source.text("}");
   source.text("to[item] = total;");
   return source.finish();
@@ -88,9 +80,9 @@ void register_pool_kernels(const Registrar& kernels) {
   };
   add("max_pool2d", prepare_max);
   add("max_pool2d_select", prepare_max);
-  add("max_pool2d_grad", prepare_max_grad);
+  add("max_pool2d_grad", prepare_spread<true>);
   add("avg_pool2d", prepare_mean);
-  add("avg_pool2d_grad", prepare_mean_grad);
+  add("avg_pool2d_grad", prepare_spread<false>);
 }
 
 }  // namespace weft::detail::device

@@ -2,10 +2,8 @@
 // the picks, for which it has a copy of the target, and a range of the places that they may go to.
 
 #include <algorithm>
-#include <cmath>
 
 #include "weft/backends/device/kernels/kernels.h"
-#include "weft/backends/loops/c_text.h"
 #include "weft/backends/loops/op_nests.h"
 #include "weft/core/tensor/sizes.h"
 #include "weft/core/tensor/storage.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "weft/backends/movement.h"
+#include "weft/ops/elementwise/binary_op.h"
 #include "weft/ops/index/gather_op.h"
 #include "weft/ops/reduce/reduce_op.h"
 

@@ -6,6 +6,7 @@
 
 #include "weft/backends/cpu/cpu.h"
 #include "weft/backends/cpu/cuts.h"
+#include "weft/backends/cpu/kernels/block_loops.h"
 #include "weft/backends/cpu/nests/nest_kernel.h"
 #include "weft/backends/loops/op_nests.h"
 #include "weft/core/tensor/sizes.h"

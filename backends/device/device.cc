@@ -1,5 +1,4 @@
-#include "weft/backends/device/device.h"
-
+// The backend that any Driver makes.
 #include <algorithm>
 
 #include "weft/backends/cpu/cpu.h"
@@ -32,12 +31,6 @@ void Registrar::add(const std::string& name, Layout layout, const std::vector<DT
 void Registrar::add_mover(const std::string& name, Layout layout, KernelDef kernel) const {
   kernel.traits.on_device = true;
   kernels_.add(name, backend_, layout, dtypes_of(all_kinds), std::move(kernel));
-}
-
-std::vector<DType> computed_dtypes(Kinds kinds) {
-  std::vector<DType> dtypes = dtypes_of(kinds);
-  std::erase_if(dtypes, is_half);
-  return dtypes;
 }
 
 Launch call_routine(Stream::Routine routine, const Memory& first, const Memory& second, const Memory& result) {

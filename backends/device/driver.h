@@ -2,13 +2,32 @@
 #pragma once
 
 #include <deque>
+#include <mutex>
 #include <span>
+#include <unordered_map>
 
-#include "weft/backends/device/kernel_cache.h"
 #include "weft/core/kernel/device.h"
 #include "weft/ops/layers/conv_op.h"
 
 namespace weft::detail::device {
+
+/// The text that opens every program, in the C that OpenCL and CUDA have in common. The dialect defines:
+///
+///     i64, u64                       the 64-bit integers
+///     KERNEL, FUNCTION, GLOBAL       what marks a kernel, a function and a pointer to device memory
+///     ITEM, INFINITY                 the number of the work item, and a float
+///     bits_of(f), float_of(u)        the bits of a float, and back
+///     widen_f16(u), narrow_f16(f)    the bits of a float16 to a float, and back to the nearest
+///     claim(p, n)                    atomically stores the int n at p if that holds 0, and tells whether it did
+std::string prelude(const std::string& dialect, bool has_float64);
+
+/// A driver's handle of a compiled program.
+using Module = std::shared_ptr<void>;
+
+struct BuiltKernel {
+  Module module;
+  std::string name;
+};
 
 class Driver : public Device {
  public:
@@ -21,20 +40,30 @@ class Driver : public Device {
     bool has_float64 = true;
   };
 
-  explicit Driver(Description description) : description_(std::move(description)), kernels_(*this) {}
+  explicit Driver(Description description) : description_(std::move(description)) {}
 
   const std::string& backend() const final { return description_.backend; }
   const Description& description() const { return description_; }
-  KernelCache& kernels() { return kernels_; }
+
+  /// Builds those that are new as one program, because each program costs far more than each kernel in it.
+  std::vector<BuiltKernel> kernels(const std::vector<std::string>& sources);
 
   /// Throws an Error with the compiler's log if it fails. Fills `binary`, unless that is null, for `load`.
   virtual Module compile(const std::string& source, std::string* binary) = 0;
   virtual Module load(const std::string& binary) = 0;
 
  private:
+  /// Programs are kept on disk, for later processes.
+  Module load_or_compile(const std::string& program);
+
   Description description_;
-  KernelCache kernels_;
+  std::mutex kernels_mutex_;
+  std::unordered_map<std::string, BuiltKernel> kernels_;  // By their source.
 };
+
+/// Registers a backend that falls back to `cpu`. `driver` is called when the device is needed, and not before.
+void register_backend(KernelTable& kernels, const std::string& name, const std::function<Driver&()>& driver,
+                      std::vector<std::string> (*describe_devices)() = nullptr);
 
 /// Below this many multiplications a library's call costs more than it saves.
 inline constexpr int64_t min_library_work = 1 << 18;

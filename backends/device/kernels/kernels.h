@@ -4,7 +4,6 @@
 #include "weft/backends/device/kernel_source.h"
 #include "weft/backends/loops/c_text.h"
 #include "weft/backends/loops/nest.h"
-#include "weft/backends/loops/scalar_ops.h"
 #include "weft/backends/movement.h"
 #include "weft/core/kernel/kernel_table.h"
 
@@ -27,9 +26,6 @@ class Registrar {
   std::function<Driver&()> driver_;
 };
 
-/// The dtypes of these kinds that kernels compute in: all but the 16-bit floats.
-std::vector<DType> computed_dtypes(Kinds kinds);
-
 void register_conv_kernels(const Registrar& kernels);
 void register_matmul_kernels(const Registrar& kernels);
 void register_movement_kernels(const Registrar& kernels);
@@ -39,6 +35,8 @@ void register_random_kernels(const Registrar& kernels);
 void register_running_kernels(const Registrar& kernels);
 
 Launch fill_with_zeros(const KernelSetup& setup, const Memory& to, int64_t count);
+/// With the number that an accumulation by `op` starts from.
+Launch fill_with_identity(const KernelSetup& setup, const Memory& to, int64_t count, ScalarOp op);
 
 /// Copies a block of elements between two memories. The nest's first array is the target.
 Launch strided_copy(const KernelSetup& setup, const Memory& to, const Memory& from, const LoopNest& nest);

@@ -5,7 +5,6 @@
 #include <ranges>
 
 #include "weft/backends/device/kernels/kernels.h"
-#include "weft/backends/loops/c_text.h"
 #include "weft/backends/loops/joining.h"
 #include "weft/backends/loops/op_nests.h"
 #include "weft/core/tensor/sizes.h"
@@ -196,6 +195,14 @@ Launch run_nest(KernelSetup& setup, const Nest& nest, const NestMemory& memory) 
   std::vector<Launch> launches;
   for (const Nest& part : apart_by_reduction(nest)) launches.push_back(NestWriter(setup, part, memory).run());
   return launches.size() == 1 ? launches[0] : in_sequence(std::move(launches));
+}
+
+Launch fill_with_identity(const KernelSetup& setup, const Memory& to, int64_t count, ScalarOp op) {
+  if (op == ScalarOp::add) return fill_with_zeros(setup, to, count);
+  KernelSource source(setup, count);
+  source.buffer("y", to);
+  source.line("y[item] = {};", identity(op, to.dtype));
+  return source.finish();
 }
 
 Launch add_up_parts(KernelSetup& setup, const Memory& to, const Memory& from, int64_t parts, int64_t count,

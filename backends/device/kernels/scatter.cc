@@ -2,10 +2,8 @@
 // the picks, for which it has a copy of the target, and a range of the places that they may go to.
 
 #include <algorithm>
-#include <cmath>
 
 #include "weft/backends/device/kernels/kernels.h"
-#include "weft/backends/loops/c_text.h"
 #include "weft/backends/loops/op_nests.h"
 #include "weft/core/tensor/sizes.h"
 #include "weft/core/tensor/storage.h"
@@ -78,10 +76,7 @@ Launch prepare_scatter(KernelSetup& setup) {
   source.text(accumulation(term.op, term.dtype, message("values[{}]", pick[0])));
   source.text("totals[at * step] = total, totals[excesses + at * step] = excess;");
   source.text("}");
-  Nest filling{{2 * parts * count}};
-  filling.store(filling.access(0, term.dtype, {1}), filling.add(identity_of(term.op, term.dtype)));
-  const Launch clear = term.op == ScalarOp::add ? fill_with_zeros(setup, copies, filling.count())
-                                                : run_nest(setup, filling, {{}, {copies}});
+  const Launch clear = fill_with_identity(setup, copies, 2 * parts * count, term.op);
   return in_sequence({clear, source.finish(), merge_copies(setup, term.op, copies, parts)});
 }
 

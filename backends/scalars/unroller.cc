@@ -128,12 +128,15 @@ void Unroller::store(SlotId slot) {
 
 void Unroller::run(Scope& scope, const Step& step) {
   insist(step.entry->key.backend == scope.schedule.host && !step.traits().is_users);
-  int64_t operands = 0;
+  int64_t operands = 0, in_memory = 0;
   for (size_t i = 0; i < step.inputs.size(); ++i) {
     if (!step.reads(i)) continue;
     if (&scope == &top_) look_through(step.inputs[i]);
-    if (const auto found = scope.known.find(step.inputs[i]); found != scope.known.end())
+    if (const auto found = scope.known.find(step.inputs[i]); found != scope.known.end()) {
       operands += std::ssize(found->second.numbers);
+    } else if (const Slot& slot = scope.schedule.slots[step.inputs[i]]; !slot.constant) {
+      in_memory += slot.array.count() / members_;
+    }
   }
   if (step.subgraphs) return run_control_flow(scope, step);
   KernelSetup setup = scope.schedule.setup_of(step, 1);
@@ -162,7 +165,7 @@ void Unroller::run(Scope& scope, const Step& step) {
     for (const Nest& nest : nests) {
       // Dense work on what lies in memory is what vectors are for.
       const int64_t work = nest.count() / members_;
-      insist(operands > 0 || step.when != Step::When::each_run || step.traits().view != nullptr ||
+      insist((operands > 0 && in_memory <= most_statements) || step.when != Step::When::each_run || step.traits().view != nullptr ||
              work <= (step.op.signature().traits.elementwise ? 32 : most_statements / 2));
       run_nest(scope, step, nest);
       cost_of_kernels_ += static_cast<double>(work * nest.cost()) / (members_ > 1 ? 1 : lanes);

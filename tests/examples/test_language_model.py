@@ -11,7 +11,9 @@ from harness import ExampleTest
 
 WIDTH, HEADS, KEY_HEADS, INNER, LAYERS = 32, 4, 2, 64, 2
 PRINTABLE = [b for b in range(256) if 32 < b < 127 or (b > 160 and b != 173)]
-SPELLING = {b: chr(b) for b in PRINTABLE} | {b: chr(256 + k) for k, b in enumerate(sorted({*range(256)} - {*PRINTABLE}))}
+SPELLING = {b: chr(b) for b in PRINTABLE} | {
+    b: chr(256 + k) for k, b in enumerate(sorted({*range(256)} - {*PRINTABLE}))
+}
 MERGES = ["Ġ t", "h e", "Ġt he", "1 2"]
 VOCABULARY = ["<|end|>", *(SPELLING[b] for b in range(256)), *(merge.replace(" ", "") for merge in MERGES)]
 
@@ -59,7 +61,9 @@ class LanguageModel(ExampleTest):
         return read_tensors(self.folder / "dump")
 
     def perplexity(self, *flags):
-        return float(re.findall(r"perplexity (\S+)", self.output_of(".", "--score", "text", "--length", "32", *flags))[0])
+        return float(
+            re.findall(r"perplexity (\S+)", self.output_of(".", "--score", "text", "--length", "32", *flags))[0]
+        )
 
     def test_tokens_are_merged_within_words(self):
         tokens = [VOCABULARY[k] for k in self.dump("he the 12<|end|>é")["ids"]]

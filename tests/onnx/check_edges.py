@@ -65,6 +65,39 @@ class Edges(Case):
                 self.assertEqual(got.dtype, np.float16)
                 np.testing.assert_allclose(got, expected.astype(np.float16), rtol=2e-3, atol=1e-6)
 
+    def test_ops_of_the_later_opsets_agree_with_the_runtime(self):
+        rows, heads, image = normal(4, 6), normal(2, 4, 3, 8), normal(2, 3, 5, 5)
+        places, steps = np.int64([[0, 1, 1, 3, 0, 2]] * 2), (40 * image + 128).clip(0, 255).astype(np.uint8)
+        two, one = "k = Constant<value_ints=[2]>()", "i = Constant<value_int=1>()"
+        scatter = 'y = ScatterElements<reduction="{}">(x, p, u)'
+        for nodes, inputs in [
+            ("y = Attention<is_causal=1>(q, k, k)", {"q": heads, "k": normal(2, 2, 3, 8)}),
+            ("y = RMSNormalization(x, s)", {"x": rows, "s": normal(6)}),
+            ("y = RotaryEmbedding(x, c, s)", {"x": heads, "c": normal(2, 3, 4), "s": normal(2, 3, 4)}),
+            (f"{two} y, p = TopK<largest=0>(x, k)", {"x": rows}),
+            ('y = GridSample<padding_mode="border">(x, g)', {"x": image, "g": normal(2, 2, 4, 2)}),
+            ("y = DFT(x)", {"x": normal(2, 7, 2)}),
+            ("y = BitwiseXor(p, q)", {"p": places, "q": -places[::-1, ::-1].copy() - 5}),
+            (f"{one} s = SplitToSequence(x) t = SequenceErase(s, i) y = ConcatFromSequence<axis=1>(t)", {"x": rows}),
+            ("y = ConvInteger<pads=[1,0,1,0]>(x, x, z)", {"x": steps, "z": np.array(120, np.uint8)}),
+            (
+                "y = Conv<strides=[2,1], dilations=[1,2]>(x, w, b)",
+                {"x": image, "w": normal(70, 3, 3, 2), "b": normal(70)},
+            ),
+            *((scatter.format(way), {"x": rows, "p": places, "u": normal(2, 6)}) for way in ("max", "min", "mul")),
+        ]:
+            with self.subTest(nodes):
+                path = self.model(nodes, opset=23, **inputs)
+                self.assert_close(self.outputs(path, inputs), runtime_outputs(path, inputs))
+
+    def test_a_name_frees_the_batch_of_a_static_export(self):
+        nodes = "k = Constant<value_ints=[2,3,4]>() r = Reshape(x, k) y = Softmax(r)"
+        larger = {"x": normal(5, 12)}
+        got = self.outputs(self.model(nodes, x=normal(2, 12)), larger, "--shape", "x=batch,12")
+        self.assert_close(got, runtime_outputs(self.model(nodes.replace("[2,", "[5,"), **larger), larger))
+        pinned = self.model("k = Constant<value_ints=[3,8]>() y = Reshape(x, k)", x=normal(2, 12))
+        self.assertRegex(self.weft("show", pinned, "--shape", "x=batch,12", status=1), "Reshape.*pins the batch")
+
     def test_functions_at_their_extremes(self):
         for op, points, expected in [
             ("Sign", [NAN, -INF, 0, 1e-45], [NAN, -1, 0, 1]),

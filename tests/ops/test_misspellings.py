@@ -20,7 +20,9 @@ class Misspellings(unittest.TestCase):
         ]
         command = [os.environ.get("CXX", "c++"), "-std=c++20", "-fsyntax-only", f"-I{BUILD}/include", "-xc++", "-"]
         errors = subprocess.run(command, input="\n".join(lines), capture_output=True, text=True).stderr
-        blamed = {int(line.split(":")[1]) for line in errors.splitlines() if line.startswith("<stdin>") and "error" in line}
+        blamed = {
+            int(line.split(":")[1]) for line in errors.splitlines() if line.startswith("<stdin>") and "error" in line
+        }
         self.assertEqual(blamed, {3, 4, 5, 6, 7}, errors)
 
 

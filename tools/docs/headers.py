@@ -29,7 +29,9 @@ def public_headers(root: Path) -> list[str]:
     """Those at the top of the tree, and all that they include."""
     found = sorted(path.name for path in root.glob("*.h"))
     for header in found:
-        found += [name for name in re.findall(r'#include "weft/(.+)"', (root / header).read_text()) if name not in found]
+        found += [
+            name for name in re.findall(r'#include "weft/(.+)"', (root / header).read_text()) if name not in found
+        ]
     return sorted(found)
 
 
@@ -75,7 +77,9 @@ def shown(lines: list[str]) -> list[str]:
     if kind:
         return [line[len(lines[0]) - len(lines[0].lstrip()) :] for line in lines]
     text = without_body(text)
-    if re.search(r"= (delete|default);|^(friend )?(class|struct) [\w:]+;|^static_assert| names_of\(|~\w+\(|\(.*detail::", text):
+    if re.search(
+        r"= (delete|default);|^(friend )?(class|struct) [\w:]+;|^static_assert| names_of\(|~\w+\(|\(.*detail::", text
+    ):
         return []
     for pattern, replacement in PLAINER:
         text = re.sub(pattern, replacement, text)

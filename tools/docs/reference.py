@@ -27,7 +27,8 @@ line of use comes from the manual, an example or a test, so it compiles.
 - A negative axis counts from the end.
 - An `Operand` is a Value, a Parameter, a Tensor, a size or a number. At least one operand of a call is a Value.
 - Every function throws `weft::Error` if its arguments do not fit, and names them and your line. It does so at once, or
-  for named sizes at the first run. An "error of the run" depends on the data: the Program throws it, and changes nothing.
+  for named sizes at the first run. An "error of the run" depends on the data: the Program throws it, and changes
+  nothing.
 """
 MAX_USE = 200
 Sources = list[list[str]]
@@ -80,11 +81,7 @@ def section(entry: Entry, sources: Sources, shown: set[str], problems: list[str]
     problems += [f"no test or example uses {namespace}{name}" for name in functions if uses.get(name) == ""]
     if functions and not entry.comment:
         problems.append(f"{namespace}{functions[0]} has no comment")
-    lines = [
-        part
-        for line in entry.declarations
-        for part in ([line] if "///" in line else wrapped(line))
-    ]
+    lines = [part for line in entry.declarations for part in ([line] if "///" in line else wrapped(line))]
     parts = [
         "### " + ", ".join(f"`{namespace}{name}`" for name in names or entry.names),
         "\n".join(entry.comment),
@@ -97,18 +94,25 @@ def section(entry: Entry, sources: Sources, shown: set[str], problems: list[str]
 def pages(problems: list[str]) -> dict[str, str]:
     sources = compiled_texts()
     shown: set[str] = set()
-    parts, names = defaultdict(list), defaultdict(list)
+    parts: dict[str, list[str]] = defaultdict(list)
+    names: dict[str, list[str]] = defaultdict(list)
     for header in public_headers(ROOT):
         page = header.split("/")[0] if header.split("/")[0] in TITLES else "core"
         summary, entries = read_header(ROOT / header)
         if entries:
-            parts[page] += [f"## {header}", *filter(None, [summary]), *(section(e, sources, shown, problems) for e in entries)]
+            parts[page] += [
+                f"## {header}",
+                *filter(None, [summary]),
+                *(section(e, sources, shown, problems) for e in entries),
+            ]
             names[page] += [(e.namespace + "::").removeprefix("weft::") + name for e in entries for name in e.names]
     result = {f"{page}.md": "\n\n".join([f"# {title}", *parts[page]]) + "\n" for page, title in TITLES.items()}
     index = [INTRODUCTION]
     for page, title in TITLES.items():
         listed = sorted({name for name in names[page] if "operator" not in name}, key=lambda name: (name.lower(), name))
-        index.append(f"## [{title}]({page}.md)\n\n" + textwrap.fill(", ".join(f"`{name}`" for name in listed), 120) + "\n")
+        index.append(
+            f"## [{title}]({page}.md)\n\n" + textwrap.fill(", ".join(f"`{name}`" for name in listed), 120) + "\n"
+        )
     return result | {"README.md": "\n".join(index)}
 
 

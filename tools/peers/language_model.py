@@ -41,7 +41,9 @@ def main(program: str, folder: str, text_file: str, scratch: str) -> None:
         own, ids = load_file(f"{scratch}/dump"), tokenizer.encode(text).ids
         with torch.no_grad():
             single, double = (m(own["ids"][None]).logits[0] for m in (model, exact))
-        errors = [(a - b).abs().max().item() for a, b in [(own["logits"], single), (own["logits"], double), (single, double)]]
+        errors = [
+            (a - b).abs().max().item() for a, b in [(own["logits"], single), (own["logits"], double), (single, double)]
+        ]
         print(f"ids match: {ids == own['ids'].tolist()}; logits differ by {errors[0]:.1e}")
         print(f"  from float64: Weft {errors[1]:.1e}, PyTorch {errors[2]:.1e}")
     del exact

@@ -26,14 +26,24 @@ def inverse_error(x: Any) -> list[Any]:
 
 
 def psi(n: int, x: Any) -> Any:
-    return mp.psi(n, x) if x > 0 else mp.psi(n, x + 10) - sum((-1) ** n * mp.fac(n) / (x + k) ** (n + 1) for k in range(10))
+    return (
+        mp.psi(n, x)
+        if x > 0
+        else mp.psi(n, x + 10) - sum((-1) ** n * mp.fac(n) / (x + k) ** (n + 1) for k in range(10))
+    )
 
 
 # The points, and the exact value with its two derivatives.
 FUNCTIONS: dict[str, tuple[Any, Callable[[Any], list[Any]]]] = {
-    "acosh": (np.concatenate([1 + SMALL[45:], LARGE]), lambda x: [mp.acosh(x), (x * x - 1) ** -0.5, -x * (x * x - 1) ** -1.5]),
+    "acosh": (
+        np.concatenate([1 + SMALL[45:], LARGE]),
+        lambda x: [mp.acosh(x), (x * x - 1) ** -0.5, -x * (x * x - 1) ** -1.5],
+    ),
     "atanh": (UNIT, lambda x: [mp.atanh(x), 1 / (1 - x * x), 2 * x / (1 - x * x) ** 2]),
-    "erfc": (np.linspace(-6, 26, 400), lambda x: [mp.erfc(x), *(k * mp.exp(-x * x) / mp.sqrt(mp.pi) for k in (-2, 4 * x))]),
+    "erfc": (
+        np.linspace(-6, 26, 400),
+        lambda x: [mp.erfc(x), *(k * mp.exp(-x * x) / mp.sqrt(mp.pi) for k in (-2, 4 * x))],
+    ),
     "erfinv": (UNIT, inverse_error),
     "log_ndtr": (
         np.concatenate([-LARGE[:30], np.linspace(-12, 12, 200)]),
@@ -46,16 +56,18 @@ FUNCTIONS: dict[str, tuple[Any, Callable[[Any], list[Any]]]] = {
 
 def by_weft(command: str, name: str, x: Any) -> list[Any]:
     nodes = [{"op": name, "inputs": ["x"], "outputs": ["0"]}]
-    nodes += [{"op": "grad", "of": [a], "wrt": ["x"], "outputs": [b]} for a, b in ("01", "12")]
+    nodes += [{"op": "grad", "of": [str(k)], "wrt": ["x"], "outputs": [str(k + 1)]} for k in range(2)]
     inputs = {"x": {"dtype": str(x.dtype), "shape": x.shape, "data": x.tolist()}}
     request = json.dumps({"inputs": inputs, "nodes": nodes, "outputs": [*"012"]})
-    answer = json.loads(subprocess.run([command, "eval"], input=request, capture_output=True, text=True, check=True).stdout)
+    answer = json.loads(
+        subprocess.run([command, "eval"], input=request, capture_output=True, text=True, check=True).stdout
+    )
     return [np.array(answer["outputs"][k]["data"], float) for k in "012"]
 
 
 def by_torch(name: str, points: Any) -> list[Any]:
     x = torch.tensor(points, requires_grad=True)
-    results = [getattr(torch.special, name, getattr(torch, name, None))(x)]
+    results = [getattr(torch if hasattr(torch, name) else torch.special, name)(x)]
     for _ in range(2):
         results += torch.autograd.grad(results[-1].sum(), x, create_graph=True)
     return [result.detach().double().numpy() for result in results]

@@ -165,10 +165,14 @@ Launch prepare_streaming_conv(KernelSetup& setup) {
     padded.clear(call.scratch());
     const std::byte* source = padded(call.input(0), {0, batch}, call.scratch());
     team.run([&](int task) {
-      Gemm::Block block = gemm.whole();
-      block.columns = team.share(task, block.columns.end, gemm.panel_width());
-      gemm({source, call.input(1), call.output(), call.input(2)}, block,
-           call.scratch() + padded.scratch_bytes() + task * gemm.scratch_bytes());
+      const auto [rows, depths, columns] = gemm.whole();
+      const Range share = team.share(task, columns.end, gemm.panel_width());
+      // A panel at a time reads each channel's weights from end to end.
+      for (int64_t first = share.begin; first < share.end; first += gemm.panel_width()) {
+        gemm({source, call.input(1), call.output(), call.input(2)},
+             {rows, depths, {first, std::min(first + gemm.panel_width(), share.end)}},
+             call.scratch() + padded.scratch_bytes() + task * gemm.scratch_bytes());
+      }
     });
   };
 }

@@ -82,10 +82,12 @@ Value permutation(S s) {
 
 void add_elementwise(Rules& rules) {
   for (const char* op :
-       {"neg",  "abs",  "softplus", "sqrt",  "exp",   "log", "sin", "cos", "tan",   "asin",    "acos",  "atan", "sinh",
-        "cosh", "tanh", "asinh",    "acosh", "atanh", "det", "erf", "pow", "where", "sigmoid", "equal", "less"}) {
+       {"neg",  "abs",  "sqrt",  "exp",   "log",   "sin", "cos", "tan", "asin",  "acos",    "atan",  "sinh",
+        "cosh", "tanh", "asinh", "acosh", "atanh", "det", "erf", "pow", "where", "sigmoid", "equal", "less"}) {
     rules.add_widening(op, same_as(capitalized(op)));
   }
+  // ONNX defines it as log(exp(x) + 1), and runtimes overflow accordingly.
+  rules.add_widening("softplus", [](S s) { return where(s[0] > 40, s[0], s.emit("Softplus", s.inputs)); });
   rules.add_widening("bitwise_and", same_as("BitwiseAnd"));
   rules.add_widening("maximum", same_as("Max"));
   rules.add_widening("minimum", same_as("Min"));

@@ -12,11 +12,15 @@ namespace weft::detail::scalars {
 namespace {
 
 constexpr int64_t most_tiny_elements = 4096, least_members = 16, most_member_elements = 512;
+// Attempts that come to nothing may run this many terms, and as many more as there are steps. From then on, only steps
+// of a few elements are tried. Code that is kept counts too, at a discount, as so much of it outgrows the caches.
+constexpr int64_t most_wasted_effort = 200'000, few_elements = 4, discount = 5;
 
 struct Stretch {
   Unroller unroller;
   std::vector<const Step*> steps{};
   std::unordered_map<SlotId, int32_t> uses{};  ///< Of each slot, by its own steps.
+  int64_t effort = 0;                          ///< That of its own steps.
 };
 
 class StretchFinder {
@@ -76,6 +80,7 @@ class StretchFinder {
     });
     const int64_t members = members_of(step), count = schedule_.slots[step.outputs[0]].array.count();
     const bool is_tiny = count <= most_tiny_elements || step.subgraphs;
+    if (--waste_ > most_wasted_effort && count > few_elements * members) return false;
     // The few directions of a Jacobian are better taken one by one, where their zeros fold.
     const bool prefers_members = members > 1 && (follows[1] || (!follows[0] && members >= 2 * least_members));
     if (prefers_members && join(step, open_[1], members)) return true;
@@ -89,12 +94,18 @@ class StretchFinder {
       if (owner_[input] != nullptr && owner_[input] != &place) close(*owner_[input]);
     });
     if (!place) place = std::make_unique<Stretch>(Stretch{{schedule_, facts_, members}});
-    if (!place->unroller.add(step)) return false;
+    const int64_t before = place->unroller.effort(), size = place->unroller.code().size();
+    const bool has_joined = place->unroller.add(step);
+    (has_joined ? place->effort : waste_) += place->unroller.effort() - before;
+    if (!has_joined) return false;
+    waste_ += (place->unroller.code().size() - size) / discount;
     place->steps.push_back(&step);
     each_read(step, [&](SlotId input) { ++place->uses[input]; });
     for (const SlotId output : step.outputs) owner_[output] = &place;
     // What has fallen this far behind its kernels will not catch up.
-    if (place->unroller.code().size() > 4 * place->unroller.cost_of_kernels() + 2 * most_tiny_elements) close(place);
+    const double patience = size > most_wasted_effort / 2 ? 1 : 4;
+    if (place->unroller.code().size() > patience * place->unroller.cost_of_kernels() + 2 * most_tiny_elements)
+      close(place);
     return true;
   }
 
@@ -114,6 +125,7 @@ class StretchFinder {
     const bool is_one_nest = stretch->steps.size() == 1 && stretch->steps[0]->traits().nest != nullptr;
     if (is_one_nest || cost_of(op) > stretch->unroller.cost_of_kernels() || !bind_arguments(op, whole)) {
       for (const Step* step : stretch->steps) schedule_.steps.push_back(*step);
+      waste_ += stretch->effort;
       return;
     }
     const bool has_guards = std::ranges::count(op.statements, Statement::Kind::guard, &Statement::kind) > 0;
@@ -179,6 +191,7 @@ class StretchFinder {
   SlotFacts facts_;
   std::array<Place, 2> open_;  // Without members, and with them.
   std::vector<Place*> owner_;  // By slot, while its stretch is open.
+  int64_t waste_ = 0;
 };
 
 }  // namespace

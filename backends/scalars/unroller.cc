@@ -51,6 +51,8 @@ bool Unroller::add(const Step& step) {
 }
 
 void Unroller::look_through(SlotId slot) {
+  const Slot& seen = top_.schedule.slots[slot];
+  if (!seen.constant && seen.array.count() / members_ > most_statements) return;
   if (facts_.transparent[slot] == nullptr || depth_ > most_depth || !looked_through_.insert(slot).second) return;
   const double cost = cost_of_kernels_;
   add(*facts_.transparent[slot]);
@@ -128,6 +130,10 @@ void Unroller::store(SlotId slot) {
 
 void Unroller::run(Scope& scope, const Step& step) {
   insist(step.entry->key.backend == scope.schedule.host && !step.traits().is_users);
+  for (size_t k = 0; step.subgraphs && k < step.subgraphs->bodies.size(); ++k) {
+    const Schedule& body = step.subgraphs->bodies[k];
+    for (const Step& inner : body.steps) insist(body.slots[inner.outputs[0]].array.count() <= most_elements);
+  }
   int64_t operands = 0, in_memory = 0;
   for (size_t i = 0; i < step.inputs.size(); ++i) {
     if (!step.reads(i)) continue;
@@ -165,7 +171,8 @@ void Unroller::run(Scope& scope, const Step& step) {
     for (const Nest& nest : nests) {
       // Dense work on what lies in memory is what vectors are for.
       const int64_t work = nest.count() / members_;
-      insist((operands > 0 && in_memory <= most_statements) || step.when != Step::When::each_run || step.traits().view != nullptr ||
+      insist((operands > 0 && in_memory <= most_statements) || step.when != Step::When::each_run ||
+             step.traits().view != nullptr ||
              work <= (step.op.signature().traits.elementwise ? 32 : most_statements / 2));
       run_nest(scope, step, nest);
       cost_of_kernels_ += static_cast<double>(work * nest.cost()) / (members_ > 1 ? 1 : lanes);
@@ -239,6 +246,7 @@ void Unroller::run_nest(Scope& scope, const Step& step, const Nest& nest) {
         totals[{t, place_in(to) + in_row(term) * to.step}].push_back(v[0]);
       }
     }
+    effort_ += std::ssize(nest.terms);
     insist(code_.size() <= limit);
     for (int64_t loop = rank - 1; loop >= 0 && ++at[loop] == sizes[loop]; --loop) at[loop] = 0;
   }

@@ -44,6 +44,8 @@ class Unroller {
   int64_t members() const { return members_; }
   /// What the steps would have cost as kernels, for each member, in statements.
   double cost_of_kernels() const { return cost_of_kernels_; }
+  /// The terms that it has run, in the steps that it took and in those that it gave up on.
+  int64_t effort() const { return effort_; }
 
  private:
   /// A value's elements in row-major order, but for the axis of the members.
@@ -88,6 +90,7 @@ class Unroller {
   std::vector<SlotId> journal_;  // The slots of `top_` that are known, in order.
   int depth_ = 0;
   double cost_of_kernels_ = 0;
+  int64_t effort_ = 0;
 };
 
 }  // namespace weft::detail::scalars

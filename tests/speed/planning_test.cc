@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <ctime>
 #include <limits>
+#include <utility>
 
 #include "testing.h"
 
@@ -10,13 +11,13 @@ using namespace weft;
 namespace {
 
 /// The processor time to build, differentiate, plan and run an unrolled recurrence with about so many nodes forward.
-double seconds_to_plan(int64_t nodes) {
+double seconds_to_plan(int64_t nodes, Optimizations optimizations = {}) {
   const std::clock_t start = std::clock();
   const Value x = Graph().input("x", f32, {4, 8});
   const Value weight = x.graph().read(Parameter(Tensor(f32, {8, 8})));
   Value h = x;
   for (int64_t made = 0; made < nodes; made += 4) h = tanh(matmul(h, weight) + x) * h;
-  compile({x}, {grad(sum(h), weight)}, {.threads = 1})(Tensor(f32, {4, 8}));
+  compile({x}, {grad(sum(h), weight)}, {.threads = 1, .optimizations = optimizations})(Tensor(f32, {4, 8}));
   return static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
 }
 
@@ -46,6 +47,18 @@ TEST_CASE("ten times the nodes take about ten times as long to differentiate and
   MESSAGE("10,000 nodes: ", small, " s; 100,000 nodes: ", large, " s");
   // A quadratic pass would make it near 100.
   CHECK(large < 25 * small);
+  // These tensors are a little too large to gain as scalars, and finding that out must stay cheap.
+  CHECK(large < 2 * seconds_to_plan(100'000, {.scalars = false}));
+}
+
+TEST_CASE("planning is linear in the number of scalar ops") {
+  const double ratio = growth(5000, [](int64_t count) {
+    const Value x = Graph().input("x", f64, {2});
+    Value a = x[0], b = x[1];
+    for (int64_t made = 0; made < count; made += 4) a = 0.5 * std::exchange(b, a * b + a) - a;
+    compile({x}, {a}, {.threads = 1})(Tensor(f64, {2}));
+  });
+  CHECK(ratio < linear_growth);
 }
 
 TEST_CASE("each call of grad costs what it touches") {

@@ -24,9 +24,16 @@ STEPS, LENGTH = 20, 512
 
 
 def main(program: str, folder: str, text_file: str, scratch: str) -> None:
-    def run(*flags: object) -> str:
-        command = [program, folder, "--weights", "float32", *map(str, flags)]
+    def run(*flags: object, weights: str = "float32") -> str:
+        command = [program, folder, "--weights", weights, *map(str, flags)]
         return subprocess.run(command, check=True, capture_output=True, errors="replace").stderr
+
+    for weights, slots in [("float32", 64), ("float32", 4096), ("stored", 64), ("int8", 64)]:
+        flags = ["--prompt", "The capital of France is", "--tokens", 48, "--temperature", 0, "--slots", slots]
+        print(f"{weights}, {slots} slots:", run(*flags, weights=weights).strip())
+    for weights in ("float32", "int8"):
+        command = [program, folder, "--weights", weights, "--score", text_file, "--length", str(LENGTH)]
+        print(f"{weights}:", subprocess.check_output(command, text=True).strip())
 
     train = ["--train", text_file, "--length", LENGTH]
     run(*train, "--steps", 0, "--save", f"{scratch}/start")

@@ -254,6 +254,15 @@ struct Rows {
     });
     add<T, T>(ScalarOp::log, [](V x) { return with_log_limits(hn::Log(Tag<T>(), x), x); });
     add<T, T>(ScalarOp::log1p, [](V x) { return with_log_limits(hn::Log1p(Tag<T>(), x), hn::Add(x, splat(T(1)))); });
+    add<T, T>(ScalarOp::asinh, [](V x) {
+      // Far out it is log(2 |x|), and the square would overflow.
+      const V one = splat(T(1)), size = hn::Abs(x), square = hn::Mul(x, x);
+      const auto is_far = hn::Gt(size, splat(T(1e9)));
+      const V near = hn::Add(size, hn::Div(square, hn::Add(one, hn::Sqrt(hn::Add(one, square)))));
+      const V excess = hn::IfThenElse(is_far, hn::Sub(size, one), near);
+      const V logarithm = with_log_limits(hn::Log1p(Tag<T>(), excess), hn::Add(size, one));
+      return hn::CopySign(hn::Add(logarithm, hn::IfThenElseZero(is_far, splat(std::numbers::ln2_v<T>))), x);
+    });
     add<T, T>(ScalarOp::sin, [](V x) {
       if (!is_moderate_angle(x)) return lane_by_lane<V, T>(x, std::sin);
       return hn::IfThenElse(hn::Eq(x, splat(T(0))), x, hn::Sin(Tag<T>(), x));  // Highway's loses the sign of a zero.

@@ -15,7 +15,7 @@ namespace weft {
 /// The parameters of all lists, in order, each once.
 Parameters distinct_parameters(const std::vector<Parameters>& lists);
 
-/// The parameters of several modules, in order. One that they share is listed once.
+/// The parameters of several modules, GraphModules too, in order. One that they share is listed once.
 template <class... Modules>
 Parameters parameters(const Modules&... modules) {
   return distinct_parameters({modules.parameters()...});

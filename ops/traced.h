@@ -61,8 +61,7 @@ class TracedScalar {
   friend TracedCondition operator<=(T a, T b) { return a.compared(b, true, true); }
   friend TracedCondition operator>(T a, T b) { return b < a; }
   friend TracedCondition operator>=(T a, T b) { return b <= a; }
-  friend TracedCondition isnan(T x) { return x != x; }
-  friend TracedCondition isfinite(T x) { return x - x == 0; }
+  friend TracedCondition isnan(T x) { return !(x <= HUGE_VAL); }
 
   friend TracedScalar abs(T x) { return x.of(weft::abs, std::fabs); }
   friend TracedScalar sqrt(T x) { return x.of(weft::sqrt, std::sqrt); }
@@ -85,6 +84,7 @@ class TracedScalar {
   friend TracedScalar ceil(T x) { return x.of(weft::ceil, std::ceil); }
   friend TracedScalar round(T x) { return x.of(rounded_away, std::round); }
   friend TracedScalar fabs(T x) { return abs(x); }
+  friend TracedCondition isfinite(T x) { return abs(x) < HUGE_VAL; }
   friend TracedScalar exp2(T x) { return pow(2, x); }
   friend TracedScalar log2(T x) { return log(x) / log(TracedScalar(2)); }
   friend TracedScalar log10(T x) { return log(x) / log(TracedScalar(10)); }

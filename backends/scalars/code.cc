@@ -165,8 +165,7 @@ Number Code::compute(ScalarOp op, DType dtype, Number a, Number b, Number c) {
   }
   // These are the ops that show the sign of a zero.
   if (has_lost_signs_ && zeros == Zeros::guarded) {
-    if ((op == ScalarOp::divide || op == ScalarOp::pow) && !(is_literal(b) && !is(b, 0) && op == ScalarOp::divide))
-      guard(result);
+    if (op == ScalarOp::pow || (op == ScalarOp::divide && (!is_literal(b) || is(b, 0)))) guard(result);
     if (op == ScalarOp::atan2) compute(ScalarOp::divide, dtype, real(dtype, 1), a);
   }
   return result;

@@ -15,6 +15,7 @@ class Unroller::ControlFlow {
   void run() {
     insist(unroller_.members_ == 1);
     std::vector<bool> outputs;
+    outputs.reserve(step_.outputs.size());
     for (const SlotId output : step_.outputs) outputs.push_back(array(output).present);
     const std::optional<LoopForm> loop = step_.op.get<SubgraphOp>().loop_form(outputs);
     constexpr int64_t most_unrolled = 4, most_unrolled_inside = 32;
@@ -49,6 +50,7 @@ class Unroller::ControlFlow {
     }
     for (const Step& step : inner.schedule.steps) unroller_.run(inner, step);
     std::vector<Numbers> results;
+    results.reserve(inner.schedule.results.size());
     for (const SlotId result : inner.schedule.results) results.push_back(unroller_.elements(inner, result));
     return results;
   }
@@ -148,6 +150,7 @@ class Unroller::ControlFlow {
     const Number next = code_.compute(ScalarOp::add, f64, done, real(1));
     const Number place = loop.reverse ? code_.compute(ScalarOp::subtract, f64, steps, next) : done;
     std::vector<int32_t> stacks;
+    stacks.reserve(loop.results.size());
     for (const int64_t output : loop.results)
       stacks.push_back(output >= loop.carried ? row_of(loop, step_.outputs[output], place, true) : -1);
     load_slices(loop, place);

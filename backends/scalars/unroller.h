@@ -72,7 +72,7 @@ class Unroller {
   /// The loop of the members, or -1 if the nest only spreads constants.
   int64_t member_loop(const Scope& scope, const Step& step, const Nest& nest) const;
   /// The element at a row-major place for the first member, and `member_stride` further on for each next one.
-  Number element(Scope& scope, SlotId slot, int64_t place, int64_t member_stride = 0);
+  Number element(Scope& scope, SlotId id, int64_t place, int64_t member_stride = 0);
   Number& result(Scope& scope, SlotId slot, int64_t place, int64_t member_stride = 0);
   size_t position_in(const Elements& elements, int64_t place, int64_t member_stride) const;
   std::vector<Number> elements(Scope& scope, SlotId slot);

@@ -130,7 +130,7 @@ struct Access {
   }
   /// The tensor's elements, which are copied unless it is their only owner.
   static std::shared_ptr<std::byte> taken(Tensor tensor) {
-    return tensor.usable().storage_.use_count() == 1 ? tensor.storage_ : tensor.clone().storage_;
+    return tensor.usable().storage_.use_count() == 1 ? std::move(tensor.storage_) : tensor.clone().storage_;
   }
   static Tensor borrowed(const TensorType& type, std::span<const std::byte> bytes) {
     return Tensor::borrowed(type.dtype, bytes).reshaped(sizes_of(type.shape));

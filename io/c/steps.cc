@@ -22,8 +22,8 @@ void clear_result(const StepText& step) {
 
 /// The index of an element of an array of four axes.
 std::string at(const Array& array, const std::array<std::string_view, 4>& places) {
-  std::vector<std::string> parts;
-  for (size_t axis = 0; axis < 4; ++axis) parts.push_back(message("{} * {}", array.strides[axis], places[axis]));
+  std::vector<std::string> parts(4);
+  for (size_t axis = 0; axis < 4; ++axis) parts[axis] = message("{} * {}", array.strides[axis], places[axis]);
   return join(parts, " + ");
 }
 

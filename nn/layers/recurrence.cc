@@ -81,7 +81,7 @@ struct Recurrence {
   Gradients gradient(const Backward& b) const {
     const size_t count = b.inputs().size() - 3;
     const auto before = [&](size_t state) {
-      const Value first = unsqueeze(b.input(3 + state), {0}), stack = b.output(state);
+      const Value first = unsqueeze(b.input(3 + state), {0}), &stack = b.output(state);
       return reshaped(reverse ? slice(concat({stack, first}), 1, {}) : slice(concat({first, stack}), 0, -1),
                       stack.shape());
     };

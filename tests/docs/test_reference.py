@@ -23,6 +23,7 @@ class Reference(unittest.TestCase):
         self.assertGreater(len(public), 200)
         reference = "".join(page.read_text() for page in ROOT.glob("docs/reference/*.md"))
         self.assertEqual({name for name in public if f" {name}(" not in reference}, {"names_of"})
+        self.assertIn("  void call(", reference)
 
 
 if __name__ == "__main__":

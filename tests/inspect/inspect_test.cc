@@ -53,7 +53,8 @@ TEST_CASE("a loop prints its body, in a graph and in a plan") {
   const auto body = [](const Values& state, const Values&) { return ScanResult{{sin(state[0])}}; };
   const Value y = scan(x, {}, body, {.length = 9}).state[0];
   check_mentions(to_string(y), {"length=9", "\n  body(%0, %1) -> %2, ", "\n    %2: f32[2] = sin(%0)\n"});
-  check_mentions(compile({x}, {y}, op_by_op()).plan({Tensor(f32, {2})}).text, {"(scan, cpu, ", "\n    %", "(sin, cpu, "});
+  check_mentions(compile({x}, {y}, op_by_op()).plan({Tensor(f32, {2})}).text,
+                 {"(scan, cpu, ", "\n    %", "(sin, cpu, "});
 }
 
 TEST_CASE("DOT has a node for each op, an edge for each input and a cluster for each scope") {

@@ -318,5 +318,6 @@ TEST_CASE("npz: a damaged file is refused") {
   std::ofstream(scratch / "short.npz") << bytes.substr(0, bytes.size() / 2);
   bytes[bytes.size() / 2] ^= 1;
   std::ofstream(scratch / "flipped.npz") << bytes;
-  for (const char* name : {"short.npz", "flipped.npz"}) check_mentions(error_of([&] { load_npz(scratch / name); }), {name});
+  for (const char* name : {"short.npz", "flipped.npz"})
+    check_mentions(error_of([&] { load_npz(scratch / name); }), {name});
 }

@@ -20,7 +20,7 @@ TEST_CASE("the builders of elementwise ops") {
   check_gives(add(multiply(x, 2), divide(8, x)), {10, 8, 10});
   check_gives(concat({not_equal(x, 2), less(x, 2), less_equal(x, 2)}), {1, 0, 1, 1, 0, 0, 1, 1, 0});
   check_gives(concat({greater(x, 2), greater_equal(x, 2), logical_not(x > 2)}), {0, 0, 1, 0, 1, 1, 1, 1, 0});
-  check_gives(concat({logical_and(x > 1, x < 4), logical_or(x < 2, x > 2)}), {0, 1, 0, 1, 0, 1});
+  check_gives(concat({logical_and(x > 1, x < 4), logical_or(2 > x, x > 2)}), {0, 1, 0, 1, 0, 1});
   check_gives(imag(complex(-x, x)), {1, 2, 4});
   check_gives(stack({acosh(x[1]), atanh(half), erfc(half)}), {std::acosh(2), std::atanh(0.5), std::erfc(0.5)});
   check_gives(erf(erfinv(half)), {0.5});

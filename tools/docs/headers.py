@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 NOISE = re.compile(r'//.*|"(?:\\.|[^"\\])*"|\'(?:\\.|[^\'\\])\'')
-TYPE = re.compile(r"(?:template <.*?> )?(class|struct|enum class) (\w+)[^;(]*\{")
+TYPE = re.compile(r"(?:template <.*?> )?(class|struct|enum class) (?:\[\[\w+\]\] )?(\w+)[^;(]*\{")
 # What only serves the library's own error messages, or the compiler.
 PLAINER = [
     (r"(, )?Location \w+ = \{\}", ""),
@@ -46,7 +46,7 @@ def statements(lines: list[str]) -> Iterator[list[str]]:
             continue
         pending.append(line)
         depth += sum(map(code.count, "({")) - sum(map(code.count, ")}"))
-        is_constraint = "requires requires" in " ".join(pending) and code == "}" and len(pending) < 6
+        is_constraint = code.startswith("requires requires") or (code == "}" and "requires requires" in pending[-3:][0])
         if depth == 0 and code.endswith((";", "}")) and not is_constraint:
             yield pending
             pending = []
@@ -73,10 +73,10 @@ def shown(lines: list[str]) -> list[str]:
     if (kind := TYPE.match(text)) and len(lines) > 1 and kind[1] != "enum class":
         start = next(k for k, line in enumerate(lines) if line.endswith("{")) + 1
         inside = members(lines[start:-1], kind[1] == "struct")
-        return [re.sub(r" : .*detail::.*\{", " {", one_line(lines[:start])), *inside, "};"]
+        return [re.sub(r" : .*detail::.*(?= \{)|\[\[\w+\]\] ", "", one_line(lines[:start])), *inside, "};"]
     if kind:
         return [line[len(lines[0]) - len(lines[0].lstrip()) :] for line in lines]
-    text = without_body(text)
+    text = re.sub(r"detail::Elements<(const )?std::byte>", r"\1Memory", without_body(text))
     if re.search(
         r"= (delete|default);|^(friend )?(class|struct) [\w:]+;|^static_assert| names_of\(|~\w+\(|\(.*detail::", text
     ):

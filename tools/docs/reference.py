@@ -20,8 +20,8 @@ TITLES = {
 }
 INTRODUCTION = """# Reference
 
-`tools/docs/reference.py` writes these pages from the headers that `<weft/weft.h>` and `<weft/eigen.h>` include. Each
-line of use comes from the manual, an example or a test, so it compiles.
+`tools/docs/reference.py` writes these pages from the headers that `<weft/weft.h>` and `<weft/eigen.h>` include. The
+lines of use come from the manual, the examples and the tests.
 
 - All names are in the namespace `weft`.
 - A negative axis counts from the end.
@@ -31,6 +31,7 @@ line of use comes from the manual, an example or a test, so it compiles.
   nothing.
 """
 MAX_USE = 200
+AMBIGUOUS = {"to_string", "min", "max"}
 Sources = list[list[str]]
 
 
@@ -68,7 +69,10 @@ def use_of(name: str, namespace: str, sources: Sources) -> str:
 def wrapped(line: str) -> list[str]:
     """Breaks only after commas."""
     glued = re.sub(r"(?<=[^, ]) ", "\0", line)
-    return [part.replace("\0", " ") for part in textwrap.wrap(glued, 120, subsequent_indent=" " * 6)]
+    return [
+        part.replace("\0", " ")
+        for part in textwrap.wrap(glued, 120, subsequent_indent=" " * 6, break_long_words=False, break_on_hyphens=False)
+    ]
 
 
 def section(entry: Entry, sources: Sources, shown: set[str], problems: list[str]) -> str:
@@ -77,6 +81,10 @@ def section(entry: Entry, sources: Sources, shown: set[str], problems: list[str]
     functions = [name for name in names if any(re.match(rf"(?! ).*\b{name}\(", line) for line in entry.declarations)]
     classes = [name for name in names if any(re.match(rf"  (explicit )?{name}\(", line) for line in entry.declarations)]
     uses = {name: use_of(name, namespace, sources) for name in functions + classes if namespace + name not in shown}
+    # A search by name cannot tell the overloads of these apart.
+    for name in set(functions) & AMBIGUOUS:
+        declaration = next(line for line in entry.declarations if f" {name}(" in line)
+        uses[name] = f"{name}({', '.join(re.findall(r'([a-z_]+)(?: = [^,]*)?[,)]', declaration.split('(', 1)[1]))})"
     shown.update(namespace + name for name in names)
     problems += [f"no test or example uses {namespace}{name}" for name in functions if uses.get(name) == ""]
     if functions and not entry.comment:

@@ -38,7 +38,7 @@ struct ByLu {
 template <class T>
 struct BySubstitution {
   const char* factor(const InPlace<T>& /*a*/) { return nullptr; }
-  void apply(const Op& op, InPlace<T> a, InPlace<T> x, const InPlace<T>& /*spare*/) const {
+  void apply(const Op& op, InPlace<T> a, const InPlace<T>& x, const InPlace<T>& /*spare*/) const {
     op.get<TriangularSolveOptions>().upper ? a.template triangularView<Eigen::Upper>().solveInPlace(x)
                                            : a.template triangularView<Eigen::Lower>().solveInPlace(x);
   }

@@ -147,7 +147,7 @@ Launch prepare_thin_product(const KernelSetup& setup, const Matrices& m) {
                              .strides[1];
   // Short rows of y are as well served by the usual kernel.
   constexpr int64_t long_row = 256;
-  if (m.x.column != 1 || x_rows.size() > 1 || !(by_columns || (m.y.column == 1 && m.columns >= long_row)) ||
+  if (m.x.column != 1 || x_rows.size() > 1 || (!by_columns && (m.y.column != 1 || m.columns < long_row)) ||
       (has_bias && setup.inputs[Product::bias].strides[0] != 1) ||
       (has_addend && !same_places(z.sizes, z.strides, setup.inputs[Product::addend].strides))) {
     return {};

@@ -5,6 +5,8 @@
 #include <set>
 #include <sstream>
 
+#include "weft/core/message.h"
+
 namespace weft::detail::onnx {
 namespace {
 

@@ -28,6 +28,7 @@ std::vector<Tensor> run_as_c(const GraphModule& module, const std::vector<Tensor
   // The library supplies the outputs' sizes.
   std::vector<Tensor> outputs = compile(module.inputs(), module.outputs())(inputs);
   std::vector<const void*> arguments;
+  arguments.reserve(inputs.size());
   for (const Tensor& input : inputs) arguments.push_back(input.bytes().data());
   for (Tensor& output : outputs) {
     std::ranges::fill(output.bytes(), std::byte{0x55});
@@ -39,8 +40,8 @@ std::vector<Tensor> run_as_c(const GraphModule& module, const std::vector<Tensor
   for (size_t k = 0; k < arguments.size(); ++k) call += ", a[" + std::to_string(k) + "]";
   const std::string command = "cc -std=c99 -pedantic -Wall -Werror -O1 -shared -fPIC '" +
                               folder.write("call.c", call + ");\n}\n") + "' -lm -o '" + folder / "call.so" + "'";
-  require(std::system(command.c_str()) == 0,
-          "the C does not compile");  // NOLINT(concurrency-mt-unsafe, bugprone-command-processor)
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is this test's own.
+  require(std::system(command.c_str()) == 0, "the C does not compile");
   const std::unique_ptr<void, int (*)(void*)> library(dlopen((folder / "call.so").c_str(), RTLD_NOW), dlclose);
   require(library != nullptr, "the C does not load");
   const int status = reinterpret_cast<int (*)(const void**)>(dlsym(library.get(), "call"))(arguments.data());

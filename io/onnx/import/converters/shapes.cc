@@ -214,7 +214,7 @@ Value depth_to_space(C c) {
 
 Value space_to_depth(C c) {
   const auto block = c.get<int64_t>("blocksize");
-  const Value packed = pixel_unshuffle(c[0], block);
+  Value packed = pixel_unshuffle(c[0], block);
   if (c.choice("mode", {"DCR", "CRD"}) == "CRD") return packed;
   const auto [n, channels, h, w] = image_dims(packed.type(), DataFormat::nchw);
   return reshape(moved_axis(reshape(packed, {n, c[0].dim(-3), block * block, h, w}), 1, 2), packed.shape());

@@ -73,6 +73,8 @@ elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   target_include_directories(weft SYSTEM PRIVATE ${WEFT_VIXL_INCLUDE_DIRS})
   target_compile_options(weft PRIVATE ${WEFT_VIXL_CFLAGS_OTHER})
   target_link_libraries(weft PRIVATE ${WEFT_VIXL_LINK_LIBRARIES})
+  # Every such CPU has NEON. With dispatch at run time, Highway 1.0 would take it only beside the optional crypto extension.
+  target_compile_definitions(weft PRIVATE TOOLCHAIN_MISS_SYS_AUXV_H)
   weft_sources(backends/machine/arm/*.cc)
 else()
   weft_sources(backends/machine/other/*.cc)

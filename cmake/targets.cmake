@@ -6,6 +6,8 @@ function(weft_configure target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic $<$<BOOL:${WEFT_WARNINGS_AS_ERRORS}>:-Werror>)
   # GCC 12 reports overlaps and bounds that cannot occur inside std::string and std::vector (its bugs 105329, 107852).
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+  # On Arm it also remarks on a change of ABI in GCC 10.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-psabi>)
 endfunction()
 
 # weft_precompile(TARGET [HEADERS...]) takes about 40% off the build of a target with many sources.

@@ -1,9 +1,9 @@
-
 #include <cstdlib>
 #include <fstream>
 
 #include "backends/random_nests.h"
 #include "testing.h"
+#include "weft/backends/machine/target.h"
 
 using namespace weft;
 using namespace weft::testing;
@@ -52,13 +52,22 @@ TEST_CASE("a plan shows its fused loops, and a profile and an error name the use
   check_mentions(error_of([&] { program(batch); }), {"embedding: the index 50", place});
 }
 
-TEST_CASE("no page is both writable and executable while a Program lives") {
-  const Value x = Graph().input("x", f32, {100});
-  const Program program = compile({x}, {x * x + 1}, {.backend = Backend::cpu});
-  std::ifstream maps("/proc/self/maps");
-  int64_t lines = 0;
-  for (std::string line; std::getline(maps, line); ++lines) CHECK(line.find(" rwx") == std::string::npos);
-  CHECK(lines > 0);
+TEST_CASE("a fused loop is machine code, and no page is both writable and executable") {
+  const auto executable_bytes = [] {
+    std::ifstream maps("/proc/self/maps");
+    uint64_t total = 0;
+    for (std::string line; std::getline(maps, line);) {
+      CHECK(line.find(" rwx") == std::string::npos);
+      if (line.find(" r-x") != std::string::npos)
+        total += std::stoull(line.substr(line.find('-') + 1), nullptr, 16) - std::stoull(line, nullptr, 16);
+    }
+    return total;
+  };
+  const uint64_t before = executable_bytes();
+  const Value x = Graph().input("x", f32, {1000});
+  Program program = compile({x}, {sqrt(x * x + 1) / x - x * 3}, {.backend = Backend::cpu, .threads = 1});
+  program(Tensor(f32, {1000}));
+  CHECK((executable_bytes() > before) == (detail::machine::host_target() != nullptr));
 }
 
 TEST_CASE("a small whole power, and its derivatives, are products") {

@@ -17,9 +17,10 @@ struct Recompute {
   Gradients gradient(const Backward& b) const {
     detail::Pullback pullback(*block, b, 0);
     // A plan would merge the second computation with the first, unless it starts from other nodes.
+    const detail::Signature& reshaping = Op(detail::Reshape{}).signature();
     for (Value& operand : std::span(pullback.operands).first(block->inputs.size())) {
       if (detail::producer(operand).op.get_if<detail::ReadOp>() == nullptr)
-        operand = apply_op(detail::Fence{{operand.shape()}}, {operand});
+        operand = apply_op({reshaping, detail::Fence{{operand.shape()}}}, {operand});
     }
     return pullback.spread(pullback.finished().inlined(b.input().graph(), pullback.operands));
   }

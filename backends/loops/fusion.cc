@@ -6,6 +6,7 @@
 
 #include "weft/backends/loops/fused_steps.h"
 #include "weft/backends/loops/joining.h"
+#include "weft/ops/shape/reshape_op.h"
 
 namespace weft::detail {
 namespace {
@@ -83,6 +84,7 @@ class Fuser {
       materialize(buffer);
       if (writer_[buffer] != nullptr) writer_[buffer]->is_open = false;
     });
+    if (step.op.get_if<Fence>() != nullptr) materialize(buffer_of(step.outputs[0]));
     group.is_open = false;
     group.time = clock_++;
     Group* added = &groups_.emplace_back(std::move(group));

@@ -307,8 +307,7 @@ TEST_CASE("npz: reads what NumPy wrote, and what is saved comes back") {
     check_close(loaded.at("arr_0"), counting(i64), 0);
     check_close(loaded.at("größe"), counting(f32), 0);
   }
-  save_npz(scratch / "empty.npz", {});
-  CHECK(load_npz(scratch / "empty.npz").empty());
+  check_mentions(error_of([&] { save_npz(scratch / "empty.npz", {}); }), {"no tensors"});
 }
 
 TEST_CASE("npz: a damaged file is refused") {

@@ -13,7 +13,8 @@ namespace weft::detail::machine {
 namespace {
 
 namespace a64 = vixl::aarch64;
-using a64::MemOperand, a64::Register, a64::VRegister;
+// VIXL's named registers are globals, which are not made yet when a global of the user's runs a Program.
+using a64::MemOperand, a64::Register, a64::VRegister, a64::XRegister;
 
 class NeonEncoder : a64::MacroAssembler {
  public:
@@ -35,7 +36,7 @@ class NeonEncoder : a64::MacroAssembler {
       }
     }
     PopCalleeSavedRegisters();
-    Ret();
+    Ret(XRegister(30));
     FinalizeCode();
     const auto* first = GetBuffer()->GetStartAddress<const uint8_t*>();
     return {first, first + GetSizeOfCodeGenerated()};
@@ -44,13 +45,13 @@ class NeonEncoder : a64::MacroAssembler {
  private:
   void enter() {
     PushCalleeSavedRegisters();
-    Mov(cursors_, a64::x0);
-    Mov(frame_, a64::x3);
+    Mov(cursors_, XRegister(0));
+    Mov(frame_, XRegister(3));
     // A call keeps the first eight of these. The assembler uses x16 and x17, and x18 is the platform's.
     constexpr std::array<unsigned, 17> free{21, 22, 23, 24, 25, 26, 27, 28, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     const std::vector<int32_t> order = cursors_by_use(routine_);
     for (size_t k = 0; k < std::min(order.size(), routine_.calls() ? 8 : free.size()); ++k)
-      Ldr(homes_[order[k]] = a64::XRegister(free[k]), row_of(order[k]));
+      Ldr(homes_[order[k]] = XRegister(free[k]), row_of(order[k]));
     if (routine_.lanes > 1) Sub(columns_, columns_, routine_.lanes - 1);
   }
 
@@ -104,9 +105,9 @@ class NeonEncoder : a64::MacroAssembler {
   void control(const Operation& operation) {
     const Opcode code = operation.code;
     if (code == Opcode::call) {
-      ComputeAddress(a64::x0, place(operation.address));
-      Mov(a64::x1, frame_);
-      Ldr(scratch_, MemOperand(a64::x0));
+      ComputeAddress(XRegister(0), place(operation.address));
+      Mov(XRegister(1), frame_);
+      Ldr(scratch_, MemOperand(XRegister(0)));
       return Blr(scratch_);
     }
     if (operation.opens()) labels_.emplace_back();
@@ -248,8 +249,8 @@ class NeonEncoder : a64::MacroAssembler {
   const Routine& routine_;
   int32_t spare_, lane_bytes_ = 4;
   // `columns_` ends up as the first column at which no whole vector starts.
-  Register cursors_ = a64::x19, rows_ = a64::x1, columns_ = a64::x2, frame_ = a64::x20, column_ = a64::x4,
-           scratch_ = a64::x5, other_scratch_ = a64::x6;
+  Register cursors_ = XRegister(19), rows_ = XRegister(1), columns_ = XRegister(2), frame_ = XRegister(20),
+           column_ = XRegister(4), scratch_ = XRegister(5), other_scratch_ = XRegister(6);
   std::vector<Register> homes_;  // By cursor. Not valid if it stays in memory.
   std::deque<std::array<a64::Label, 2>> labels_;
 };

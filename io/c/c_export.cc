@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <ranges>
 #include <set>
 
 #include "weft/backends/cpu/cpu.h"
@@ -162,7 +161,8 @@ class Export {
   std::string source(const std::string& header) const {
     std::string definitions = functions_.definitions();
     const std::vector<CFunction> helpers = c_functions();
-    for (const CFunction& helper : helpers | std::views::reverse) {
+    for (size_t k = helpers.size(); k-- > 0;) {
+      const CFunction& helper = helpers[k];
       const auto calls = [&](const std::string& text) { return text.find(helper.name + "(") != std::string::npos; };
       if (calls(definitions) || calls(statements_))
         definitions.insert(0, in_precision(helper.text, helper.dtype) + "\n");

@@ -67,7 +67,8 @@ void write_convolution(const StepText& step) {
 
 template <bool is_max, bool is_gradient>
 void write_pooling(const StepText& step) {
-  const auto& [out, workspace, setup] = step;
+  Source& out = step.source;
+  const KernelSetup& setup = step.setup;
   const auto& pooling = setup.op.get<Pooling>();
   const Array &image = is_gradient ? setup.outputs[0] : setup.inputs[0],
               &grid = is_gradient ? setup.inputs[1] : setup.outputs[0];

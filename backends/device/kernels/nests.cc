@@ -2,7 +2,6 @@
 // reduced. Parts are combined by further passes and not by atomics, so that results repeat to the bit.
 
 #include <algorithm>
-#include <ranges>
 
 #include "weft/backends/device/kernels/kernels.h"
 #include "weft/backends/loops/joining.h"
@@ -29,7 +28,8 @@ struct SplitLoops {
     const auto footprint = [&](const ArrayAccess* access) {
       return nest.footprint(*access) / std::max<int64_t>(access->length, 1);
     };
-    accesses.insert(accesses.begin(), std::ranges::max(accesses | std::views::reverse, {}, footprint));
+    const ArrayAccess* largest = *std::ranges::max_element(accesses.rbegin(), accesses.rend(), {}, footprint);
+    accesses.insert(accesses.begin(), largest);
     const auto total = std::ranges::find(nest.terms, Term::Kind::accumulate, &Term::kind);
     kept.strides.resize(accesses.size());
     reduced.strides.resize(accesses.size());

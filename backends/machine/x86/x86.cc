@@ -3,7 +3,6 @@
 #define XBYAK_NO_OP_NAMES
 #include <algorithm>
 #include <deque>
-#include <ranges>
 
 #include <hwy/targets.h>
 #include <xbyak/xbyak.h>
@@ -46,7 +45,7 @@ class Encoder : Xbyak::CodeGenerator {
         compute(operation);
       }
     }
-    for (const Reg64* saved : saved_ | std::views::reverse) pop(*saved);
+    for (; !saved_.empty(); saved_.pop_back()) pop(*saved_.back());
     if (routine_.lanes > 1) vzeroupper();
     ret();
     return getSize();

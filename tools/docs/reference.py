@@ -82,7 +82,7 @@ def section(entry: Entry, sources: Sources, shown: set[str], problems: list[str]
     classes = [name for name in names if any(re.match(rf"  (explicit )?{name}\(", line) for line in entry.declarations)]
     uses = {name: use_of(name, namespace, sources) for name in functions + classes if namespace + name not in shown}
     # A search by name cannot tell the overloads of these apart.
-    for name in set(functions) & AMBIGUOUS:
+    for name in sorted(set(functions) & AMBIGUOUS):
         declaration = next(line for line in entry.declarations if f" {name}(" in line)
         uses[name] = f"{name}({', '.join(re.findall(r'([a-z_]+)(?: = [^,]*)?[,)]', declaration.split('(', 1)[1]))})"
     shown.update(namespace + name for name in names)
